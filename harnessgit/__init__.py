@@ -1,0 +1,1 @@
+"""Improve an agent's harness in its own git repo, and show whether the gain is real."""

@@ -1,0 +1,203 @@
+"""The plain values that packages hand to each other, and that git stores.
+
+Events go to the ledger, which is shared, so they hold hashes, numbers and rules and never task text.
+Whatever can hold task text (tasks, traces, notes) goes to a campaign's private ref.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
+
+import msgspec
+
+Split = Literal["dev", "val", "test"]
+SPLITS: tuple[Split, ...] = ("dev", "val", "test")
+
+REGULAR, EXECUTABLE, SYMLINK = 0o100644, 0o100755, 0o120000
+
+
+def digest(value: Any) -> str:
+    """A short, stable hash of any JSON-like value."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    pass
+
+
+# Files
+
+
+class File(NamedTuple):
+    data: bytes  # for a symlink, its target
+    mode: int = REGULAR
+
+
+class Change(NamedTuple):
+    """One file before and after an edit. None: it does not exist on that side."""
+
+    path: str
+    before: File | None
+    after: File | None
+
+
+class Entry(NamedTuple):
+    blob: str  # names the content
+    mode: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The files of a folder, by their path with forward slashes. Equal ids mean equal files."""
+
+    id: str
+    entries: Mapping[str, Entry]
+    read: Callable[[str], bytes]  # from a blob to its content; safe to call from any thread
+
+    def file(self, path: str) -> File | None:
+        entry = self.entries.get(path)
+        return File(self.read(entry.blob), entry.mode) if entry else None
+
+
+# Tasks and traces
+
+
+class Task(Record, frozen=True, kw_only=True):
+    id: str  # the user's name for it
+    key: str  # hash of all that a score can depend on; results are filed under it
+    input_hash: str  # what the seal knows it by, so that a new id or answer does not make it fresh
+    cluster: str  # shared by equal inputs and by one group: such tasks are one piece of evidence
+    split: Split
+    input: Any
+    expected: Any = None
+    tags: tuple[str, ...] = ()
+    row: dict[str, Any] = {}  # every column, for graders
+
+
+class ModelCall(Record, frozen=True, kw_only=True):
+    """One request to a model, and its reply."""
+
+    api: str  # "messages", "chat", "responses", "embeddings" or "count_tokens"
+    request: Any
+    reply: Any  # whole, even if it was streamed
+    status: int
+    seconds: float
+    model: str | None = None  # as requested
+    version: str | None = None  # as the reply names it
+    input_tokens: int = 0  # cached ones included
+    output_tokens: int = 0
+    usd: float | None = None  # at full price, even if replayed. None: no known price
+    replayed: bool = False
+
+
+TrialState = Literal["graded", "failed", "void"]
+
+
+class Trace(Record, frozen=True, kw_only=True):
+    """The full record of a trial."""
+
+    task: str  # the task's id
+    input: Any
+    expected: Any = None
+    output: Any = None
+    state: TrialState
+    score: float | None = None
+    feedback: str = ""
+    error: str = ""
+    stdout: str = ""
+    stderr: str = ""
+    calls: tuple[ModelCall, ...] = ()
+    seconds: float
+    sandbox: str
+
+
+class Note(Record, frozen=True, kw_only=True):
+    """What was said about a proposal."""
+
+    summary: str
+    reason: str = ""  # why the proposer made it
+    problems: tuple[str, ...] = ()  # why it was not measured
+
+
+# Money
+
+
+class Meter(Protocol):
+    """Keeps model calls under the cap. Safe to use from any thread."""
+
+    def hold(self, usd: float) -> None:
+        """Set aside the most that a call can cost, or raise OutOfBudget. Never blocks."""
+
+    def settle(self, held: float, paid: float | None) -> None:
+        """Release a hold, and count what the call did cost. None: its price is unknown."""
+
+
+# The verdict
+
+
+class Gain(Record, frozen=True, kw_only=True):
+    """The finalist's score less the base's on the sealed test, in the grader's units."""
+
+    estimate: float
+    low: float | None  # None: scores have no range, and there were too few tasks for a bound
+    high: float | None
+    tasks: int
+    look: int
+    level: float  # one-sided, for each bound
+
+
+class Gate(Record, frozen=True, kw_only=True):
+    result: Literal["pass", "fail", "not measured"]
+    detail: str
+
+
+VerdictWord = Literal["improved", "unproven", "rejected", "unchanged"]
+
+
+# Events
+
+
+class Event(Record, frozen=True, kw_only=True, tag_field="event", tag=str.lower):
+    pass
+
+
+class Trial(Event, frozen=True, kw_only=True):
+    """One run of one candidate on one task."""
+
+    tree: str  # scores belong to a tree, whichever commit holds it
+    setting: str  # hash of the harness, grader and model settings; scores compare only within one
+    task: str  # the task's key
+    split: Split
+    repeat: int = 0
+    state: TrialState
+    score: float | None = None  # None: void, which says nothing about the harness
+    cause: str = ""  # one word for why it failed or is void
+    seconds: float = 0.0  # with replayed calls at their recorded latency
+    usd: float | None = None  # paid. None: not seen
+    full_usd: float | None = None  # with replayed calls at full price. None: not all of it was seen
+    tokens: int = 0
+    models: dict[str, str] = {}  # each model that it called, and the version that answered
+    metrics: dict[str, float] = {}
+    sandbox: str = "process"
+    control: bool = False  # run only to tell an outage from a candidate's own failure; in no mean
+    trace: str = ""  # blob id
+
+
+class Verdict(Event, frozen=True, kw_only=True):
+    verdict: VerdictWord
+    gain: Gain | None = None  # None: the test stayed sealed
+    gates: dict[str, Gate] = {}
+    caveats: tuple[str, ...] = ()
+    split: Split = "test"  # where the next four were counted: val, if the test stayed sealed
+    fixed: int = 0
+    broken: int = 0
+    unscored: int = 0
+    cost_change: float | None = None  # for each task, as a share of the base's
+    selection_gain: float | None = None  # on val. It was selected on, so it flatters
+    tasks_to_settle: int | None = None  # sealed tasks that would likely prove a gain of the size seen

@@ -1,0 +1,37 @@
+"""Keeps every test away from the machine's own keys, endpoints and git settings."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+FOREIGN = (
+    "ANTHROPIC_",
+    "OPENAI_",
+    "CLAUDE",
+    "DOCKER_",
+    "GIT_AUTHOR",
+    "GIT_COMMITTER",
+    "GIT_DIR",
+    "VIRTUAL_ENV",
+)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def clean_environment(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(FOREIGN)]:
+            patch.delenv(name)
+        # Downloaded models stay where they are, although HOME moves.
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface")))  # noqa: PTH111
+        patch.setenv("HOME", str(home))
+        patch.setenv("XDG_CONFIG_HOME", str(home))
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        # Nothing listens on the discard port, so a call that a test did not aim elsewhere fails on loopback.
+        patch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
+        patch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+        yield
