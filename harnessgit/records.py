@@ -123,6 +123,8 @@ class Note(Record, frozen=True, kw_only=True):
     summary: str
     reason: str = ""  # why the proposer made it
     problems: tuple[str, ...] = ()  # why it was not measured
+    diff: str = ""  # only where there is no commit to read it from
+    focus: tuple[str, ...] = ()  # ids of the failed dev tasks that led its brief
 
 
 # Money
@@ -167,6 +169,106 @@ class Event(Record, frozen=True, kw_only=True, tag_field="event", tag=str.lower)
     pass
 
 
+class Started(Event, frozen=True, kw_only=True):
+    """A campaign's first event."""
+
+    at: float  # seconds since the epoch
+    version: str  # of harnessgit
+    base: str  # commit
+    folder: str  # where the config is, from the top of the repo
+    pins: str  # id of the private tree that holds the config, tasks and grader
+    setting: str
+    seed: int
+    strategy: str
+    proposer: str
+    edit: tuple[str, ...]
+    protected: tuple[str, ...]
+    bounds: tuple[float, float] | None  # of a score
+    tasks: dict[Split, int]
+
+
+class Budgeted(Event, frozen=True, kw_only=True):
+    """The caps from here on."""
+
+    candidates: int
+    trials: int | None
+    usd: float
+    minutes: float | None
+
+
+Fault = Literal["", "failed", "empty", "invalid", "repeat", "flagged"]
+
+
+class Candidate(Event, frozen=True, kw_only=True):
+    """A proposal, whatever became of it. The base is number 0."""
+
+    number: int
+    parents: tuple[int, ...] = ()
+    proposer: str = ""
+    fault: Fault = ""  # why it is never measured
+    commit: str = ""  # its edit commit, if it has one
+    tree: str = ""
+    branch: str = ""
+    note: str = ""  # blob id
+
+
+class Searching(Event, frozen=True, kw_only=True):
+    """The strategy starts here, from the incumbent and with all that is known so far."""
+
+    repeats: int  # reserved for each sealed task
+    trials_left: int | None
+
+
+class Answered(Event, frozen=True, kw_only=True):
+    """The strategy got the answer to a request."""
+
+    key: int
+    request: str  # its hash, to notice a replay that goes another way
+    candidate: int | None = None
+    trials_left: int | None = None  # what the budget then allowed the search
+
+
+Standing = Literal["kept", "dropped", "crashed", "unscored"]
+
+
+class Decided(Event, frozen=True, kw_only=True):
+    """What the strategy made of a candidate. The one kept last is the incumbent."""
+
+    candidate: int
+    standing: Standing
+
+
+class Spent(Event, frozen=True, kw_only=True):
+    """Money that went on something other than a trial."""
+
+    on: Literal["proposer", "setup", "cancelled"]
+    usd: float | None  # None: not seen
+
+
+class Elapsed(Event, frozen=True, kw_only=True):
+    seconds: float  # of running, over all resumes
+
+
+class Stopped(Event, frozen=True, kw_only=True):
+    reason: str  # the cap that was reached, or another word from docs/commands.md
+    finalist: int | None = None
+    paused: bool = False  # there is more to do before a verdict
+
+
+class Look(Event, frozen=True, kw_only=True):
+    """The sealed test was opened. This is on disk before its first trial."""
+
+    number: int
+    finalist: int
+    repeats: int
+    tasks: tuple[tuple[str, str, str], ...]  # key, input hash, cluster
+    local: bool = False  # the remote's looks could not be counted
+
+
+class Unsealed(Event, frozen=True, kw_only=True):
+    inputs: tuple[str, ...]  # input hashes
+
+
 class Trial(Event, frozen=True, kw_only=True):
     """One run of one candidate on one task."""
 
@@ -201,3 +303,28 @@ class Verdict(Event, frozen=True, kw_only=True):
     cost_change: float | None = None  # for each task, as a share of the base's
     selection_gain: float | None = None  # on val. It was selected on, so it flatters
     tasks_to_settle: int | None = None  # sealed tasks that would likely prove a gain of the size seen
+
+
+AnyEvent = (
+    Started
+    | Budgeted
+    | Candidate
+    | Searching
+    | Answered
+    | Decided
+    | Spent
+    | Elapsed
+    | Stopped
+    | Look
+    | Unsealed
+    | Trial
+    | Verdict
+)
+
+
+class Score(Record, frozen=True, kw_only=True):
+    """A tree's result on one split: the mean over tasks of the mean over repeats."""
+
+    mean: float | None  # None: every trial was void
+    tasks: int
+    unscored: int = 0

@@ -1,0 +1,142 @@
+"""A SQLite copy of the ledger, for questions that should not cost a pass over all of it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import msgspec
+
+from harnessgit.errors import HarnessgitError
+from harnessgit.records import AnyEvent, Event, Score, Split, Trial
+from harnessgit.store.ledger import FORMAT_FILE, Ledger, decoder
+from harnessgit.store.repo import Repo
+
+E = TypeVar("E", bound=Event)
+
+# The name changes with the schema, so that no index ever needs a migration.
+FILE_NAME = "index-1.sqlite"
+SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS tip (id TEXT);
+CREATE TABLE IF NOT EXISTS events (campaign, file, line, kind, body);
+CREATE INDEX IF NOT EXISTS events_by_campaign ON events (campaign, file, line);
+CREATE INDEX IF NOT EXISTS events_by_kind ON events (kind);
+CREATE TABLE IF NOT EXISTS trials (campaign, file, line, tree, split, task, score, usd, control, body);
+CREATE INDEX IF NOT EXISTS trials_by_campaign ON trials (campaign, control, tree, split, task, score, usd);
+CREATE INDEX IF NOT EXISTS trials_by_tree ON trials (tree);
+"""
+
+
+class Index:
+    """One fixed view of the ledger, as it was at the last `refresh`, even while a campaign writes."""
+
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self._ledger = Ledger(repo)
+        path = repo.cache / FILE_NAME
+        with self._reporting():
+            repo.cache.mkdir(exist_ok=True)
+            with repo.exclusive():
+                self._db = sqlite3.connect(path, timeout=120, isolation_level=None, check_same_thread=False)
+                self._db.executescript(SCHEMA)
+        self.refresh()
+
+    def refresh(self) -> None:
+        with self._reporting():
+            self._db.rollback()
+            if self._indexed() != self._ledger.tip():
+                self._db.execute("BEGIN IMMEDIATE")
+                with self._db:
+                    self._catch_up(self._indexed(), self._ledger.tip())
+            self._db.execute("BEGIN")
+            self._indexed()  # a transaction's view is fixed by its first read
+
+    def close(self) -> None:
+        self._db.close()
+
+    def events(self, campaign: str) -> list[AnyEvent]:
+        """A campaign's events in order, all but its trials."""
+        rows = self._db.execute("SELECT body FROM events WHERE campaign = ? ORDER BY file, line", [campaign])
+        return [decoder.decode(body) for (body,) in rows]
+
+    def everywhere(self, kind: type[E]) -> list[tuple[str, E]]:
+        """Every event of one kind, with its campaign."""
+        query = "SELECT campaign, body FROM events WHERE kind = ? ORDER BY file, line"
+        rows = self._db.execute(query, [kind.__name__])
+        return [(campaign, msgspec.json.decode(body, type=kind)) for campaign, body in rows]
+
+    def trials(self, tree: str, campaign: str | None = None) -> list[Trial]:
+        query = (
+            "SELECT body FROM trials WHERE tree = ?1 AND (?2 IS NULL OR campaign = ?2) ORDER BY file, line"
+        )
+        rows = self._db.execute(query, [tree, campaign])
+        return [msgspec.json.decode(body, type=Trial) for (body,) in rows]
+
+    def scores(self, campaign: str) -> dict[str, dict[Split, Score]]:
+        """By tree and split."""
+        query = """
+            SELECT tree, split, AVG(mean), COUNT(mean), COUNT(*) - COUNT(mean) FROM (
+                SELECT tree, split, AVG(score) AS mean FROM trials
+                WHERE campaign = ? AND control = 0 GROUP BY tree, split, task
+            ) GROUP BY tree, split
+        """
+        found: dict[str, dict[Split, Score]] = {}
+        for tree, split, mean, tasks, unscored in self._db.execute(query, [campaign]):
+            found.setdefault(tree, {})[split] = Score(mean=mean, tasks=tasks, unscored=unscored)
+        return found
+
+    def trial_totals(self, campaign: str) -> tuple[int, float | None]:
+        """How many trials ran, and what they were seen to cost."""
+        query = "SELECT COUNT(*), SUM(usd) FROM trials WHERE campaign = ?"
+        count, usd = self._db.execute(query, [campaign]).fetchone()
+        return count, usd
+
+    def tasks_used_in_search(self) -> set[str]:
+        """The keys of all tasks that were ever run as dev or val."""
+        return {
+            task for (task,) in self._db.execute("SELECT DISTINCT task FROM trials WHERE split != 'test'")
+        }
+
+    def _indexed(self) -> str | None:
+        rows = self._db.execute("SELECT id FROM tip").fetchall()
+        return str(rows[0][0]) if rows else None
+
+    def _catch_up(self, old: str | None, new: str | None) -> None:
+        files = list(self.repo.differences(old, new)) if old and self.repo.has(old) else None
+        if files is None or any(before for _, before, _ in files):
+            # The ledger did not just grow: the ref was reset or replaced.
+            self._db.execute("DELETE FROM events")
+            self._db.execute("DELETE FROM trials")
+            files = list(self.repo.differences(None, new))
+        for path, _, entry in files:
+            if entry and path != FORMAT_FILE:
+                self._add(path, self._ledger.read(path, entry.blob))
+        self._db.execute("DELETE FROM tip")
+        if new:
+            self._db.execute("INSERT INTO tip VALUES (?)", [new])
+
+    def _add(self, path: str, events: list[AnyEvent]) -> None:
+        campaign, _, file = path.partition("/")
+        trials: list[tuple[Any, ...]] = []
+        others: list[tuple[Any, ...]] = []
+        for line, event in enumerate(events):
+            body = msgspec.json.encode(event)
+            if isinstance(event, Trial):
+                columns = event.tree, event.split, event.task, event.score, event.usd, event.control
+                trials.append((campaign, file, line, *columns, body))
+            else:
+                others.append((campaign, file, line, type(event).__name__, body))
+        self._db.executemany("INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", trials)
+        self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", others)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, OSError) as error:
+            raise HarnessgitError(
+                f"the index in {self.repo.cache} cannot be used: {error}",
+                hint="If the disk is full, free some space. Else delete that folder: it is only a cache.",
+            ) from None

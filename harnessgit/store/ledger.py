@@ -1,0 +1,97 @@
+"""The record of events: immutable files of JSON Lines under one ref.
+
+A file's path is `<campaign>/<run>/<batch>.jsonl`, and sorting paths gives the order of events. Each process
+writes under a run of its own, so two ledgers merge by union.
+"""
+
+import secrets
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from harnessgit.errors import HarnessgitError
+from harnessgit.records import REGULAR, AnyEvent, Entry
+from harnessgit.store.repo import Repo
+
+REF = "refs/harnessgit/ledger"
+FORMAT = 1
+FORMAT_FILE = "FORMAT"
+NO_CAMPAIGN = "_"  # stands in a campaign's place for events that belong to none
+
+_encoder = msgspec.json.Encoder()
+decoder: msgspec.json.Decoder[AnyEvent] = msgspec.json.Decoder(AnyEvent)
+
+
+class Ledger:
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self._runs: dict[str, tuple[str, int]] = {}
+
+    def tip(self) -> str | None:
+        tip = self.repo.resolve(REF)
+        if tip:
+            self._check_format(tip)
+        return tip
+
+    def events(self, campaign: str) -> Iterator[AnyEvent]:
+        tip = self.tip()
+        folder = self.repo.find(tip, campaign) if tip else None
+        for path, _, entry in self.repo.differences(None, folder, f"{campaign}/"):
+            if entry:
+                yield from self.read(path, entry.blob)
+
+    def read(self, path: str, blob: str) -> list[AnyEvent]:
+        try:
+            return decoder.decode_lines(self.repo.read(blob))
+        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+            raise HarnessgitError(
+                f"{REF}:{path} cannot be read: {error}",
+                hint="It was altered, or written by a newer harnessgit.",
+            ) from None
+
+    def append(self, campaign: str, events: Sequence[AnyEvent]) -> None:
+        with self.repo.exclusive():
+            tip = self.tip()
+            run, batch = self._runs.get(campaign) or (self._new_run(tip, campaign), 0)
+            # Nested, so that a write costs the same however long the run has been.
+            path = f"{campaign}/{run}/{batch // 10_000:03}/{batch // 100 % 100:02}/{batch % 100:02}.jsonl"
+            files = {path: _encoder.encode_lines(events)}
+            if not tip:
+                files[FORMAT_FILE] = b"%d\n" % FORMAT
+            entries = {name: Entry(self.repo.write(data), REGULAR) for name, data in files.items()}
+            self.repo.append(REF, entries, f"Record {len(events)} events of {campaign}\n")
+            self._runs[campaign] = run, batch + 1
+
+    def merge(self, theirs: str) -> None:
+        """Add the files of another clone's ledger."""
+        self._check_format(theirs)
+        with self.repo.exclusive():
+            ours = self.tip()
+            if ours and self.repo.descends(ours, theirs):
+                return
+            added = {}
+            for path, here, there in self.repo.differences(ours, theirs):
+                if here and there:
+                    raise HarnessgitError(
+                        f"the remote's ledger and this one disagree on {path}",
+                        hint="A ledger's files never change, so one of the two was altered.",
+                    )
+                if there:
+                    added[path] = there
+            for path in added.keys() - {FORMAT_FILE}:
+                self.read(path, added[path].blob)  # what cannot be read must not get in
+            self.repo.append(REF, added, "Merge another clone's ledger\n", also=[theirs])
+
+    def _new_run(self, tip: str | None, campaign: str) -> str:
+        # Counted and not dated, since the clocks of two clones need not agree.
+        earlier = self.repo.children(self.repo.find(tip, campaign) if tip else None)
+        return f"{len(earlier):06}-{secrets.token_hex(4)}"
+
+    def _check_format(self, commit: str) -> None:
+        blob = self.repo.find(commit, FORMAT_FILE)
+        version = self.repo.read(blob).decode(errors="replace").strip() if blob else "none"
+        if version != str(FORMAT):
+            raise HarnessgitError(
+                f"the ledger has format {version[:20]}, and this harnessgit reads format {FORMAT}",
+                hint="Upgrade harnessgit. Nothing was changed.",
+            )

@@ -1,0 +1,85 @@
+"""Writes one campaign's events, traces and commits in batches."""
+
+import time
+from collections.abc import Mapping
+
+import msgspec
+
+from harnessgit.records import REGULAR, AnyEvent, Entry, Note, Split, Trace, Trial
+from harnessgit.store.ledger import Ledger
+from harnessgit.store.repo import TREE, Repo
+
+BATCH_SECONDS = 0.5  # what a kill can lose
+
+
+def private_ref(campaign: str) -> str:
+    return f"refs/harnessgit/private/{campaign}"
+
+
+def keep_ref(campaign: str) -> str:
+    return f"refs/harnessgit/keep/{campaign}"
+
+
+def traces_folder(tree: str, split: Split) -> str:
+    return f"traces/{tree[:2]}/{tree}/{split}"
+
+
+def read_trace(repo: Repo, trial: Trial) -> Trace:
+    return msgspec.json.decode(repo.read(trial.trace), type=Trace)
+
+
+def read_note(repo: Repo, blob: str) -> Note | None:
+    """None where this clone lacks the campaign's private ref."""
+    return msgspec.json.decode(repo.read(blob), type=Note) if blob and repo.has(blob) else None
+
+
+class Recorder:
+    def __init__(self, repo: Repo, campaign: str) -> None:
+        self.repo = repo
+        self.campaign = campaign
+        self._ledger = Ledger(repo)
+        self._events: list[AnyEvent] = []
+        self._private: dict[str, Entry] = {}
+        self._commits: list[str] = []
+        self._flushed = time.monotonic()
+
+    def add(self, event: AnyEvent) -> None:
+        self._events.append(event)
+
+    def add_trace(self, trial: Trial, trace: bytes) -> Trial:
+        """Store a trace, and return its trial with the hash filled in."""
+        blob = self.repo.write(trace)
+        name = f"{trial.task}-{trial.repeat}-{blob[:8]}.json"
+        self._private[f"{traces_folder(trial.tree, trial.split)}/{name}"] = Entry(blob, REGULAR)
+        return msgspec.structs.replace(trial, trace=blob)
+
+    def add_file(self, path: str, data: bytes) -> str:
+        self._private[path] = entry = Entry(self.repo.write(data), REGULAR)
+        return entry.blob
+
+    def add_folder(self, path: str, entries: Mapping[str, Entry]) -> str:
+        self._private[path] = entry = Entry(self.repo.write_tree(None, entries), TREE)
+        return entry.blob
+
+    def keep(self, commit: str) -> None:
+        """Keep a commit reachable, whatever happens to its branch."""
+        self._commits.append(commit)
+
+    @property
+    def due(self) -> bool:
+        return bool(self._events) and time.monotonic() - self._flushed >= BATCH_SECONDS
+
+    def flush(self) -> None:
+        # The ledger goes last, so that after a kill it names nothing that git could prune.
+        with self.repo.exclusive():
+            if self._commits:
+                parents = list(dict.fromkeys(self._commits))
+                self.repo.append(keep_ref(self.campaign), {}, "Keep these commits reachable\n", also=parents)
+                self._commits = []
+            if self._private:
+                self.repo.append(private_ref(self.campaign), self._private, "Add traces and notes\n")
+                self._private = {}
+            if self._events:
+                self._ledger.append(self.campaign, self._events)
+                self._events = []
+        self._flushed = time.monotonic()

@@ -1,0 +1,267 @@
+"""Git objects and refs. Nothing here touches the user's HEAD, index, work tree or config."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pygit2
+from filelock import FileLock, Timeout
+from pygit2.enums import FileMode
+
+from harnessgit.errors import HarnessgitError, InputError
+from harnessgit.records import Change, Entry, File, Snapshot
+from harnessgit.store.checkout import GitFailed, git
+
+TREE = int(FileMode.TREE)
+STALE_LOCK_SECONDS = 2.0
+
+UNSUPPORTED = {
+    "objectformat": ("uses SHA-256 object ids", "Work in a SHA-1 copy of it."),
+    "refstorage": ("keeps its refs in a reftable", "Run `git refs migrate --ref-format=files`."),
+    "partialclone": ("is a partial clone", "Clone it again without --filter; --depth is fine."),
+}
+
+
+class Repo:
+    """A git repository. Ids are hex strings. Safe to use from several threads."""
+
+    def __init__(self, start: Path) -> None:
+        try:
+            found = git(start, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        except GitFailed as error:
+            raise InputError(
+                f"{start} is not in a git work tree ({error.detail.removeprefix('fatal: ').splitlines()[0]})",
+                hint="Run this in your agent's repo, or make one with `git init` and a first commit.",
+            ) from None
+        self.top, self.git_dir = map(Path, found.splitlines())
+        self.cache = self.git_dir / "harnessgit"
+        self._git = self._open()
+        self._lock = threading.RLock()
+        self._write_lock = FileLock(self.cache / "write.lock")
+        pygit2.settings.enable_fsync_gitdir(True)
+
+    def _open(self) -> pygit2.Repository:
+        try:
+            return pygit2.Repository(str(self.top))
+        except pygit2.GitError as error:
+            settings = git(self.top, "config", "--local", "--list").lower()
+            for extension, (cause, hint) in UNSUPPORTED.items():
+                if f"extensions.{extension}=" in settings:
+                    raise InputError(f"{self.top} {cause}, which libgit2 cannot open", hint=hint) from None
+            raise InputError(f"libgit2 cannot open {self.top}: {error}") from None
+
+    # Reading
+
+    def resolve(self, revision: str) -> str | None:
+        """The commit that a revision or a ref names."""
+        with self._lock:
+            try:
+                return str(self._git.revparse_single(revision).peel(pygit2.Commit).id)
+            except (KeyError, ValueError, pygit2.GitError):
+                return None
+
+    def head(self) -> str:
+        if commit := self.resolve("HEAD"):
+            return commit
+        raise InputError("this repo has no commit yet", hint="Commit your agent first: HEAD is the base.")
+
+    def has(self, oid: str) -> bool:
+        with self._lock:
+            return oid in self._git
+
+    def read(self, blob: str) -> bytes:
+        with self._lock:
+            try:
+                return self._git[blob].peel(pygit2.Blob).data
+            except KeyError:
+                raise _missing(blob) from None
+
+    def tree_of(self, commit: str) -> str:
+        with self._lock:
+            return str(self._commit(commit).tree_id)
+
+    def parents(self, commit: str) -> list[str]:
+        with self._lock:
+            return [str(parent) for parent in self._commit(commit).parent_ids]
+
+    def message(self, commit: str) -> str:
+        with self._lock:
+            return self._commit(commit).raw_message.decode(errors="replace")
+
+    def descends(self, commit: str, ancestor: str) -> bool:
+        with self._lock:
+            return commit == ancestor or self._git.descendant_of(commit, ancestor)
+
+    def find(self, tree: str, path: str) -> str | None:
+        """The id of what a tree or commit holds at a path."""
+        with self._lock:
+            root = self._tree(tree)
+            return str(root.id) if not path else str(root[path].id) if path in root else None
+
+    def children(self, tree: str | None) -> dict[str, Entry]:
+        with self._lock:
+            items = self._tree(tree) if tree else ()
+            return {item.name or "": Entry(str(item.id), int(item.filemode)) for item in items}
+
+    def differences(
+        self, old: str | None, new: str | None, prefix: str = ""
+    ) -> Iterator[tuple[str, Entry | None, Entry | None]]:
+        """The files that differ between two trees, in order. Equal subtrees are never opened."""
+        before, after = self.children(old), self.children(new)
+        for name in sorted(before.keys() | after.keys()):
+            sides = before.get(name), after.get(name)
+            if sides[0] == sides[1]:
+                continue
+            trees = [side.blob if side and side.mode == TREE else None for side in sides]
+            # A submodule is neither: its files are in another repo, and reach a trial only as a mount.
+            files = [side if side and side.mode not in (TREE, FileMode.COMMIT) else None for side in sides]
+            if any(files):
+                yield prefix + name, files[0], files[1]
+            if any(trees):
+                yield from self.differences(trees[0], trees[1], f"{prefix}{name}/")
+
+    def snapshot(self, tree: str, folder: str = "") -> Snapshot:
+        entries = {path: new for path, _, new in self.differences(None, self.find(tree, folder)) if new}
+        return Snapshot(f"{tree}:{folder}", entries, self.read)
+
+    def changes(self, old: str, new: str, folder: str = "") -> list[Change]:
+        def file(entry: Entry | None) -> File | None:
+            return File(self.read(entry.blob), entry.mode) if entry else None
+
+        found = self.differences(self.find(old, folder), self.find(new, folder))
+        return [Change(path, file(before), file(after)) for path, before, after in found]
+
+    def refs(self, prefix: str) -> dict[str, str]:
+        with self._lock:
+            names = [name for name in self._git.references if name.startswith(prefix)]
+            return {name: commit for name in names if (commit := self.resolve(name))}
+
+    def is_checked_out(self, branch: str) -> bool:
+        with self._lock:
+            found = self._git.lookup_branch(branch)
+            return found is not None and found.is_checked_out()
+
+    def _commit(self, oid: str) -> pygit2.Commit:
+        try:
+            return self._git[oid].peel(pygit2.Commit)
+        except KeyError:
+            raise _missing(oid) from None
+
+    def _tree(self, oid: str) -> pygit2.Tree:
+        try:
+            return self._git[oid].peel(pygit2.Tree)
+        except KeyError:
+            raise _missing(oid) from None
+
+    # Writing
+
+    def write(self, data: bytes) -> str:
+        with self._writing_objects():
+            return str(self._git.create_blob(data))
+
+    def write_tree(self, base: str | None, entries: Mapping[str, Entry | None]) -> str:
+        """A tree like `base` with these paths set or removed. It costs what changed, not the tree's size."""
+        with self._writing_objects():
+            return str(self._build(self._tree(base) if base else None, entries).write())
+
+    def _build(self, base: pygit2.Tree | None, entries: Mapping[str, Entry | None]) -> pygit2.TreeBuilder:
+        builder = self._git.TreeBuilder() if base is None else self._git.TreeBuilder(base)
+        folders: dict[str, dict[str, Entry | None]] = {}
+        for path, entry in entries.items():
+            name, slash, rest = path.partition("/")
+            if slash:
+                folders.setdefault(name, {})[rest] = entry
+            elif entry:
+                builder.insert(name, pygit2.Oid(hex=entry.blob), entry.mode)
+            elif builder.get(name) is not None:
+                builder.remove(name)
+        for name, inner in folders.items():
+            old = builder.get(name)
+            folder = self._build(old if isinstance(old, pygit2.Tree) else None, inner)
+            if len(folder):
+                builder.insert(name, folder.write(), TREE)
+            elif isinstance(old, pygit2.Tree):
+                builder.remove(name)
+        return builder
+
+    def write_changes(self, base: str, changes: Sequence[Change], folder: str = "") -> str:
+        prefix = f"{folder}/" if folder else ""
+        return self.write_tree(
+            base,
+            {
+                prefix + path: Entry(self.write(after.data), after.mode) if after else None
+                for path, _, after in changes
+            },
+        )
+
+    def write_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        # Not the user's identity: they did not write these commits, and need not have one.
+        author = pygit2.Signature("harnessgit", "harnessgit@harnessgit.invalid")
+        with self._writing_objects():
+            parent_ids = [pygit2.Oid(hex=parent) for parent in parents]
+            return str(
+                self._git.create_commit(None, author, author, message, pygit2.Oid(hex=tree), parent_ids)
+            )
+
+    def move(self, ref: str, old: str | None, new: str) -> None:
+        """Compare and swap, where None means that the ref must not exist."""
+        with self.exclusive(), self._writing_objects():
+            self._clear_stale_lock(ref)
+            with self._git.transaction() as transaction:
+                transaction.lock_ref(ref)
+                if self.resolve(ref) != old:
+                    raise HarnessgitError(
+                        f"{ref} was moved by another program", hint="Run the command again."
+                    )
+                transaction.set_target(ref, pygit2.Oid(hex=new))
+
+    def append(self, ref: str, entries: Mapping[str, Entry], message: str, also: Sequence[str] = ()) -> str:
+        """Add files to one of our refs, with `also` as further parents. Returns the new commit."""
+        with self.exclusive():
+            tip = self.resolve(ref)
+            commit = self.write_commit(self.write_tree(tip, entries), [*filter(None, [tip]), *also], message)
+            self.move(ref, tip, commit)
+            return commit
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Keep other harnessgit processes from moving refs. The system frees this lock if we are killed."""
+        try:
+            self._write_lock.acquire(timeout=120)
+        except Timeout:
+            raise HarnessgitError("another harnessgit process has been writing for two minutes") from None
+        try:
+            yield
+        finally:
+            self._write_lock.release()
+
+    def _clear_stale_lock(self, ref: str) -> None:
+        # We hold the write lock, and git itself holds a ref's for milliseconds, so one that stays was
+        # left by a killed process.
+        lock = self.git_dir / f"{ref}.lock"
+        deadline = time.monotonic() + STALE_LOCK_SECONDS
+        while lock.exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        if time.monotonic() >= deadline:
+            lock.unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing_objects(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (OSError, pygit2.GitError) as error:
+                raise HarnessgitError(
+                    f"cannot write to {self.git_dir}: {error}",
+                    hint="If the disk is full, free some space. All that was recorded before is sound, "
+                    "and `harnessgit evolve --resume` continues from it.",
+                ) from None
+
+
+def _missing(oid: str) -> HarnessgitError:
+    return HarnessgitError(
+        f"git object {oid[:12]} is not in this clone",
+        hint="Traces, tasks and losing candidates stay in the clone that ran the campaign.",
+    )
