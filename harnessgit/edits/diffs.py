@@ -1,0 +1,232 @@
+"""Unified diffs: reading and applying them, and writing them as git does."""
+
+import difflib
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from harnessgit.edits.operations import EditError, Read
+from harnessgit.edits.paths import checked_path
+from harnessgit.edits.replace import nearest
+from harnessgit.edits.text import decode, encode, ending_at, is_binary, split_lines, with_lf
+from harnessgit.records import EXECUTABLE, REGULAR, Change, File
+
+if TYPE_CHECKING:
+    from unidiff import Hunk, PatchedFile
+
+NO_FILE = "/dev/null"
+NO_NEWLINE = "\\ No newline at end of file\n"
+MAX_COMPARED_LINES = 5000
+_FORMAT_HINT = "Write it as `git diff` does, with the right line counts after each @@."
+
+
+def apply_diff(text: str, read: Read) -> dict[str, File | None]:
+    """What each file that the diff names becomes."""
+    results: dict[str, File | None] = {}
+    renamed = set()
+    for patch in _parse(text):
+        source, target = _paths(patch, read)
+        header = "".join(patch.patch_info or ())
+        moves = re.search("^(rename|copy) from ", header, re.M)
+        if source and target and not moves:
+            # `diff -u agent.py.orig agent.py` changes one file.
+            source = target = target if read(target) or target in results else source
+        path = target or source or NO_FILE
+        if patch.is_binary_file:
+            raise EditError(f"{path}: a diff of a binary file cannot be applied")
+        before = None
+        if source:
+            before = results[source] if source in results and not moves else read(source)
+            if not before and any(hunk.source_length for hunk in patch):
+                raise EditError(f"{source}: the diff changes this file, but it does not exist")
+            if not before and not patch:
+                raise EditError(f"{source}: the diff names this file, but it does not exist")
+        if target and target != source and results.get(target, read(target)):
+            raise EditError(f"{target}: the diff creates this file, but it exists")
+        mode = before.mode if before else REGULAR
+        if patch.target_mode and patch.target_mode != patch.source_mode:
+            mode = int(patch.target_mode, 8) if re.fullmatch("[0-7]+", patch.target_mode) else 0
+        if mode not in (REGULAR, EXECUTABLE):
+            raise EditError(f"{path}: only plain files can be edited, and no symlink")
+        data = _apply_hunks(path, before.data if before else b"", patch)
+        if not target and patch and data.removeprefix(BOM_UTF8):
+            raise EditError(f"{path}: the diff deletes this file, but does not remove all of its lines")
+        # `diff -N` marks a deleted file by dating it at the epoch.
+        gone = not data and (patch.target_timestamp or "").startswith(("1970-01-01", "1969-12-31"))
+        results[path] = File(data, mode) if target and not gone else None
+        if source and moves and moves[1] == "rename":
+            renamed.add(source)
+    return dict.fromkeys(renamed) | results
+
+
+def _parse(text: str) -> list["PatchedFile"]:
+    from unidiff import PatchSet, UnidiffParseError
+
+    if re.search(r"^(@@ -|diff --git ).*\r$", text.partition("\n@@ -")[0], re.M) or "@@\r\n" in text:
+        text = text.replace("\r\n", "\n")  # the diff itself was saved with CRLF
+    lines = [decode(line) for line in split_lines(encode(text.removesuffix("\n") + "\n"))]
+    try:
+        patches = list(PatchSet(lines))
+    except UnidiffParseError as error:
+        raise EditError(f"the diff cannot be read: {str(error).strip()[:200]}", hint=_FORMAT_HINT) from None
+    # unidiff takes what it cannot place for commentary, which would apply a part of the edit.
+    placed = {line.diff_line_no for patch in patches for hunk in patch for line in hunk}
+    first = min((patch.diff_line_no or 1 for patch in patches), default=len(lines))
+    for number, line in enumerate(lines[first:], first + 1):
+        if number not in placed and re.match(
+            r"(?!--- |\+\+\+ |-- $|@@ -\d+(,\d+)? \+\d+(,\d+)? @@)(@@|[-+])", line
+        ):
+            raise EditError(
+                f"line {number} of the diff belongs to no hunk: {line.strip()[:200]}", hint=_FORMAT_HINT
+            )
+    if not patches:
+        raise EditError("the diff names no file", hint="Begin each file with `--- a/PATH` and `+++ b/PATH`.")
+    return patches
+
+
+def _paths(patch: "PatchedFile", read: Read) -> tuple[str | None, str | None]:
+    names = [_unquoted(name) for name in (patch.source_file, patch.target_file)]
+    real = [name for name in names if name != NO_FILE]
+    if not real:
+        raise EditError("the diff has /dev/null on both sides of a file", hint=_FORMAT_HINT)
+    tops, rests = zip(*((top, rest) for top, _, rest in (name.partition("/") for name in real)), strict=True)
+    # Git's a/ and b/ are dropped, and so are the two folders of `diff -ru old new`.
+    if len(set(tops)) == 2:
+        prefixed = all(rests) and (tops == ("a", "b") or rests[0] == rests[1])
+    else:
+        prefixed = tops[0] in ("a", "b") and all(rests) and not read(checked_path(real[0]))
+    source, target = (
+        None if name == NO_FILE else checked_path(name.partition("/")[2] if prefixed else name)
+        for name in names
+    )
+    return source, target
+
+
+def _unquoted(name: str) -> str:
+    if not (name.startswith('"') and name.endswith('"')):
+        return name
+    try:
+        return decode(encode(name[1:-1]).decode("unicode_escape").encode("latin-1"))
+    except UnicodeError:
+        raise EditError(f"the diff has a badly quoted path: {name}", hint=_FORMAT_HINT) from None
+
+
+def _apply_hunks(path: str, data: bytes, hunks: "PatchedFile") -> bytes:
+    bodies = [_body(hunk) for hunk in hunks]
+    quotes_bom = any(line.startswith(BOM_UTF8) for body in bodies for sign, line in body if sign != "+")
+    bom = BOM_UTF8 if data.startswith(BOM_UTF8) and not quotes_bom else b""
+    lines = split_lines(data.removeprefix(bom))
+    bare = [_bare(line) for line in lines]
+    result: list[bytes] = []
+    done = shift = 0
+    for number, (hunk, body) in enumerate(zip(hunks, bodies, strict=True), 1):
+        old = [line for sign, line in body if sign != "+"]
+        wanted = [_bare(line) for line in old]
+        stated = hunk.source_start - bool(old)
+        row = _locate(bare, wanted, stated + shift, done)
+        if row is None:
+            near = nearest(with_lf(data), b"\n".join(wanted))
+            raise EditError(
+                f"{path}: hunk {number} (line {hunk.source_start}) does not match the file.{near}",
+                hint="Quote the file exactly, and keep the hunks in order.",
+            )
+        # A hunk that has the file's endings right is trusted with those of its new lines too.
+        exact = old and old == lines[row : row + len(old)]
+        ending = ending_at(b"".join(lines[max(0, row - 1) : row + 1]), 0)
+        result += lines[done:row]
+        done, shift = row, row - stated
+        for sign, line in body:
+            if sign == "+":
+                result.append(line if exact or line.endswith(b"\r\n") else line.replace(b"\n", ending))
+            else:
+                result += lines[done : done + 1] if sign == " " else []
+                done += 1
+    result += lines[done:]
+    last_ending = ending_at(data, len(data))
+    ended = [line if line.endswith(b"\n") else line + last_ending for line in result[:-1]]
+    return bom + b"".join(ended + result[-1:])
+
+
+def _body(hunk: "Hunk") -> list[tuple[str, bytes]]:
+    body: list[tuple[str, bytes]] = []
+    for line in hunk:
+        if line.line_type == "\\" and body:
+            body[-1] = (body[-1][0], body[-1][1].removesuffix(b"\n"))
+        elif line.line_type in (" ", "+", "-"):
+            body.append((line.line_type, encode(line.value)))
+    return body
+
+
+def _bare(line: bytes) -> bytes:
+    return line.removesuffix(b"\n").removesuffix(b"\r")
+
+
+def _locate(lines: list[bytes], wanted: list[bytes], stated: int, lowest: int) -> int | None:
+    """Where the wanted lines are: as stated, else at the nearest place, as `patch` does."""
+    if lowest <= stated <= len(lines) and lines[stated : stated + len(wanted)] == wanted:
+        return stated
+    if not wanted:
+        return None
+    stated = min(max(stated, lowest), len(lines))
+    text, quote = (b"\n" + b"\n".join(part) + b"\n" for part in (lines[lowest:], wanted))
+    offset = sum(len(line) + 1 for line in lines[lowest:stated])
+    found = (text.find(quote, offset), text.rfind(quote, 0, offset + len(quote)))
+    rows = [lowest + text.count(b"\n", 0, place) for place in found if place >= 0 and lowest < len(lines)]
+    return min(rows, key=lambda row: abs(row - stated), default=None)
+
+
+def render_diff(changes: Iterable[Change]) -> str:
+    """A diff that `git apply` reads. It is for showing, so bytes that are not UTF-8 become U+FFFD."""
+    return "".join(line for change in changes if change.before != change.after for line in _rendered(change))
+
+
+def _rendered(change: Change) -> Iterator[str]:
+    path, before, after = change
+    source, target = _quoted(f"a/{path}"), _quoted(f"b/{path}")
+    yield f"diff --git {source} {target}\n"
+    if before and after and before.mode != after.mode:
+        yield f"old mode {before.mode:o}\nnew mode {after.mode:o}\n"
+    elif after and not before:
+        yield f"new file mode {after.mode:o}\n"
+    elif before and not after:
+        yield f"deleted file mode {before.mode:o}\n"
+    source, target = source if before else NO_FILE, target if after else NO_FILE
+    old, new = before.data if before else b"", after.data if after else b""
+    if old == new:
+        return
+    if is_binary(old) or is_binary(new):
+        yield f"Binary files {source} and {target} differ\n"
+        return
+    yield "".join(
+        f"{sign} {name}{chr(9) * (' ' in name)}\n" for sign, name in (("---", source), ("+++", target))
+    )
+    old_lines, new_lines = split_lines(old), split_lines(new)
+    for group in difflib.SequenceMatcher(None, old_lines, new_lines).get_grouped_opcodes():
+        yield f"@@ -{_range(group[0][1], group[-1][2])} +{_range(group[0][3], group[-1][4])} @@\n"
+        for tag, i1, i2, j1, j2 in group:
+            sides = (
+                [(" ", old_lines[i1:i2])]
+                if tag == "equal"
+                else [("-", old_lines[i1:i2]), ("+", new_lines[j1:j2])]
+            )
+            for sign, lines in sides:
+                for line in lines:
+                    yield (
+                        sign
+                        + line.decode(errors="replace")
+                        + ("" if line.endswith(b"\n") else f"\n{NO_NEWLINE}")
+                    )
+
+
+def _range(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def _quoted(name: str) -> str:
+    escaped = re.sub(
+        '["\\\\\x00-\x1f\x7f-\x9f\udc80-\udcff]',
+        lambda match: "".join(f"\\{b:03o}" for b in encode(match[0])),
+        name,
+    )
+    return name if escaped == name else f'"{escaped}"'

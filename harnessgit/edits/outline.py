@@ -1,0 +1,94 @@
+"""The symbols of a file in any language, and how a name finds one."""
+
+import difflib
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from harnessgit.edits.operations import EditError
+from harnessgit.edits.paths import SCRIPTS, language_of
+from harnessgit.edits.python_outline import python_outline
+from harnessgit.edits.tree_outline import markdown_outline, script_outline, yaml_outline
+from harnessgit.edits.trees import ParseError
+
+MAX_BYTES = 1_000_000
+OUTLINED = ("python", "markdown", "yaml", *SCRIPTS)
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A named part of a file, from its first character to its last: no indent and no final line ending."""
+
+    parts: tuple[str, ...]  # the names of what holds it, then its own
+    kind: str  # class, function, method, variable, type, namespace, section, key or item
+    start: int  # in bytes
+    end: int  # exclusive
+    first_line: int  # from 1
+    last_line: int  # inclusive
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.parts)
+
+
+def symbols(path: str, data: bytes) -> list[Symbol]:
+    """A file's symbols in order, each before those inside it. Raises EditError if it cannot be parsed."""
+    language = language_of(path)
+    if language is None or language not in OUTLINED:
+        return []
+    if len(data) > MAX_BYTES:
+        raise EditError(f"{path}: symbols are found only in files of up to {MAX_BYTES:,} bytes")
+    try:
+        return list(_outline(language, data))
+    except ParseError as error:
+        raise EditError(error.at(path), hint="Symbols are found only in a file that parses.") from None
+
+
+@lru_cache(maxsize=32)  # a parent's files are looked at again for every proposal
+def _outline(language: str, data: bytes) -> tuple[Symbol, ...]:
+    if language in SCRIPTS:
+        spans = script_outline(language, data)
+    else:
+        spans = {"python": python_outline, "markdown": markdown_outline, "yaml": yaml_outline}[language](data)
+    starts = [0, *(match.end() for match in re.finditer(rb"\r\n?|\n", data))]
+    return tuple(
+        Symbol(parts, kind, start, end, bisect_right(starts, start), bisect_right(starts, end - 1))
+        for parts, kind, start, end in spans
+    )
+
+
+def find_symbols(path: str, data: bytes, name: str) -> list[Symbol]:
+    """The symbol with this name: several only if nothing tells them apart, as with a getter and its setter."""
+    if language_of(path) not in OUTLINED:
+        raise EditError(
+            f"{path}: only Python, TypeScript, JavaScript, Markdown and YAML files have symbols",
+            hint="Name the whole file.",
+        )
+    every = symbols(path, data)
+    found = [symbol for symbol in every if symbol.name == name] or [
+        symbol for symbol in every if symbol.kind == "section" and name in _short_names(symbol)
+    ]
+    if not found:
+        raise EditError(f"{path}: there is no symbol {name!r}. {_near(name, every)}")
+    if len({symbol.name for symbol in found}) > 1:
+        raise EditError(f"{path}: {name!r} is ambiguous: it could be {listing(found)}")
+    return found
+
+
+def listing(found: Sequence[Symbol], most: int = 12) -> str:
+    named = ", ".join(f"{symbol.name!r} (line {symbol.first_line})" for symbol in found[:most])
+    return named + (f" and {len(found) - most:,} more" if len(found) > most else "")
+
+
+def _short_names(symbol: Symbol) -> list[str]:
+    return [".".join(symbol.parts[skip:]) for skip in range(len(symbol.parts))]
+
+
+def _near(name: str, every: Sequence[Symbol]) -> str:
+    spellings = [({short.lower() for short in _short_names(symbol)}, symbol) for symbol in every]
+    close = difflib.get_close_matches(name[:200].lower(), {s for shorts, _ in spellings for s in shorts})
+    if near := [symbol for word in close for shorts, symbol in spellings if word in shorts]:
+        return f"The nearest: {listing(list(dict.fromkeys(near)))}."
+    return f"It has {listing(every)}." if every else "It has none."

@@ -1,0 +1,78 @@
+"""Applying a patch: whole or not at all, and in memory only."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterable
+from functools import cache
+
+from harnessgit.edits.diffs import apply_diff
+from harnessgit.edits.operations import (
+    Create,
+    Delete,
+    DeleteSymbol,
+    Diff,
+    EditError,
+    InsertSymbol,
+    Operation,
+    Read,
+    Replace,
+    ReplaceSymbol,
+)
+from harnessgit.edits.paths import checked_path
+from harnessgit.edits.replace import replace_once
+from harnessgit.edits.symbol_edits import delete_symbol, insert_symbol, replace_symbol
+from harnessgit.edits.text import encode, splice
+from harnessgit.records import SYMLINK, Change, File
+
+
+def apply_patch(operations: Iterable[Operation], read: Read) -> list[Change]:
+    """The changes that the operations make, by path. Each operation sees what those before it did."""
+    original = cache(read)
+    edited: dict[str, File | None] = {}
+
+    def current(path: str) -> File | None:
+        return edited[path] if path in edited else original(path)
+
+    for operation in operations:
+        if isinstance(operation, Diff):
+            edited |= apply_diff(operation.text, current)
+        else:
+            path = checked_path(operation.path)
+            edited[path] = _apply(operation, current(path))
+
+    changes = [Change(path, original(path), file) for path, file in sorted(edited.items())]
+    for path, before, after in changes:
+        folder = path
+        while after and not before and (folder := folder.rpartition("/")[0]):
+            if current(folder):
+                raise EditError(f"{path}: cannot be created, since {folder} is not a folder")
+    return [change for change in changes if change.before != change.after]
+
+
+def _apply(
+    operation: Replace | Create | Delete | ReplaceSymbol | InsertSymbol | DeleteSymbol, file: File | None
+) -> File | None:
+    if file is None:
+        if isinstance(operation, Create):
+            return File(encode(operation.text))
+        raise EditError(
+            f"{operation.path}: there is no such file", hint="Check the path, or create the file."
+        )
+    if isinstance(operation, Delete):
+        return None
+    if file.mode == SYMLINK:
+        raise EditError(f"{operation.path}: is a symlink", hint="Edit the file that it points to.")
+    match operation:
+        case Create():
+            start = len(BOM_UTF8) if file.data.startswith(BOM_UTF8) else 0
+            data = splice(
+                file.data, start, len(file.data), encode(operation.text).removeprefix(file.data[:start])
+            )
+        case Replace():
+            data = replace_once(file.data, operation)
+        case ReplaceSymbol():
+            data = replace_symbol(file.data, operation)
+        case InsertSymbol():
+            data = insert_symbol(file.data, operation)
+        case DeleteSymbol():
+            data = delete_symbol(file.data, operation)
+    return File(data, file.mode)

@@ -1,0 +1,94 @@
+"""Python's symbols, by libcst, which also reads syntax that is newer than this interpreter."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from harnessgit.edits.text import readable
+from harnessgit.edits.trees import MAX_DEPTH, TOO_DEEP, ParseError, Span, parse_python
+
+if TYPE_CHECKING:
+    import libcst as cst
+
+MAX_CHAIN = 1000
+STRING_OR_COMMENT = rb"""(?s:\#[^\r\n]*|('{3}|"{3}|'|")(?:\\.|(?!\1)[^\\])*+(?:\1|\\?\Z))"""
+_TOKEN = re.compile(STRING_OR_COMMENT + rb"|\\\r?\n|\w+|[^ \t\r]")
+
+
+def python_outline(data: bytes) -> Iterator[Span]:
+    import libcst as cst
+    from libcst.metadata import MetadataWrapper, PositionProvider
+
+    source = readable(data).removeprefix(BOM_UTF8)
+    _check_depth(source)
+    try:
+        module = cst.parse_module(source.decode())
+        places = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
+        found = list(_definitions(module, (), "module"))
+    except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
+        parse_python(data)  # for its better message
+        raise ParseError("not valid Python", getattr(error, "raw_line", None)) from None
+    except RecursionError:
+        raise ParseError(TOO_DEEP) from None
+
+    # libcst measures the code that it would write, whose columns can differ from the file's. Lines agree.
+    lines = source.splitlines(keepends=True)
+    offsets = list(accumulate(map(len, lines), initial=len(data) - len(source)))
+    for parts, kind, node in found:
+        first = places[(getattr(node, "decorators", None) or [node])[0]].start.line - 1
+        indent = _indent(lines[first])
+        last = places[node].end.line - 1
+        for row in range(last + 1, len(lines)):  # comments that close its body
+            if lines[row].lstrip().startswith(b"#") and _indent(lines[row]) > indent:
+                last = row
+            elif lines[row].strip():
+                break
+        yield parts, kind, offsets[first] + indent, offsets[last] + len(lines[last].rstrip(b"\r\n"))
+
+
+def _indent(line: bytes) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _definitions(
+    holder: "cst.CSTNode", parts: tuple[str, ...], scope: str
+) -> Iterator[tuple[tuple[str, ...], str, "cst.CSTNode"]]:
+    import libcst as cst
+
+    for node in holder.children:
+        match node:
+            case cst.ClassDef() | cst.FunctionDef():
+                function = "method" if scope == "class" else "function"
+                kind = "class" if isinstance(node, cst.ClassDef) else function
+                yield (*parts, node.name.value), kind, node
+                yield from _definitions(node.body, (*parts, node.name.value), kind)
+            # Only an assignment to one name, alone on its line: else its span would hold other code.
+            case cst.SimpleStatementLine(
+                body=[
+                    cst.Assign(targets=[cst.AssignTarget(target=cst.Name(value=name))])
+                    | cst.AnnAssign(target=cst.Name(value=name))
+                ]
+            ) if scope in ("module", "class"):
+                yield (*parts, name), "variable", node
+            case cst.BaseCompoundStatement() | cst.IndentedBlock() | cst.Else() | cst.ExceptHandler():
+                yield from _definitions(node, parts, scope)
+
+
+def _check_depth(source: bytes) -> None:
+    """libcst's native parser recurses without a limit, and overflowing its stack ends the process."""
+    chains = [0]  # for each open bracket, the tokens since its last comma
+    for match in _TOKEN.finditer(source):
+        token = match[0]
+        if token in b"([{":
+            chains.append(0)
+        elif token in b")]}" and len(chains) > 1:
+            chains.pop()
+            chains[-1] += 1
+        elif token == b"," or (token == b"\n" and len(chains) == 1):
+            chains[-1] = 0
+        elif token != b"\n" and not token.startswith(b"#"):
+            chains[-1] += 1
+        if len(chains) > MAX_DEPTH or sum(chains) > MAX_CHAIN:
+            raise ParseError(TOO_DEEP, source.count(b"\n", 0, match.start()) + 1)

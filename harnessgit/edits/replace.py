@@ -1,0 +1,80 @@
+"""Replacing text that occurs exactly once, and saying where it nearly occurs when it does not."""
+
+import difflib
+from collections import Counter, defaultdict
+from itertools import islice
+
+from harnessgit.edits.operations import EditError, Replace
+from harnessgit.edits.text import encode, line_number, offset_with_crlf, splice, with_lf
+
+MOST_SHOWN = 20
+
+
+def replace_once(data: bytes, edit: Replace) -> bytes:
+    text, old = with_lf(data), with_lf(encode(edit.old))
+    if not old and text:
+        raise EditError(f"{edit.path}: the text to replace is empty", hint="Quote some of the file.")
+    found: list[int] = []
+    while len(found) <= MOST_SHOWN and (offset := text.find(old, found[-1] + 1 if found else 0)) >= 0:
+        found.append(offset)
+    if not found:
+        raise EditError(
+            f"{edit.path}: the text to replace is not in the file.{nearest(text, old)}",
+            hint="Quote the file exactly, with its indentation.",
+        )
+    if len(found) > 1:
+        count = f"more than {MOST_SHOWN}" if len(found) > MOST_SHOWN else len(found)
+        first_word = len(old) - len(old.lstrip())
+        rows = dict.fromkeys(line_number(text, offset + first_word) - 1 for offset in found[:MOST_SHOWN])
+        places = _numbered(text.split(b"\n"), list(rows))
+        raise EditError(
+            f"{edit.path}: the text to replace occurs {count} times:{places}",
+            hint="Quote enough of the lines around it to match one place.",
+        )
+    start, end = (offset_with_crlf(data, offset) for offset in (found[0], found[0] + len(old)))
+    return splice(data, start, end, encode(edit.new))
+
+
+def nearest(text: bytes, wanted: bytes) -> str:
+    """A sentence that shows the lines most like the wanted ones, or "" if none are like them."""
+    lines, quoted = text.split(b"\n"), wanted.strip(b"\n").split(b"\n")
+    rows = defaultdict(list)
+    for row, line in enumerate(lines):
+        rows[_loose(line)].append(row)
+    # Each quoted line votes for where the quote would begin, and a rare line's vote counts for more.
+    votes: Counter[int] = Counter()
+    keys = [(index, key) for index, line in enumerate(quoted) if (key := _loose(line))]
+    for index, key in keys:
+        for row in islice(rows.get(key, ()), MOST_SHOWN):
+            votes[row - index] += 1000 // len(rows[key])
+    if not votes and keys:
+        index, key = max(keys, key=lambda pair: len(pair[1]))
+        if like := _most_like(key, list(rows)):
+            votes[rows[like][0] - index] = 1
+    if not votes:
+        return ""
+    first = votes.most_common(1)[0][0]
+    differs = next(
+        (i for i, line in enumerate(quoted) if lines[first + i : first + i + 1] != [line]), len(quoted)
+    )
+    begin = max(0, first + max(0, differs - MOST_SHOWN // 2))
+    end = min(first + len(quoted), begin + MOST_SHOWN, len(lines))
+    return f" The nearest is:{_numbered(lines, list(range(begin, end)))}"
+
+
+def _loose(line: bytes) -> str:
+    return " ".join(line.decode(errors="replace").lower().split())
+
+
+def _most_like(key: str, lines: list[str]) -> str | None:
+    # By shared runs of three characters, since difflib on every line of a large file is too slow.
+    runs = {key[start : start + 3] for start in range(min(len(key), 60))}
+    likely = sorted(lines, key=lambda line: -sum(run in line for run in runs))[:MOST_SHOWN]
+    if likely and sum(run in likely[0] for run in runs) > 0.6 * len(runs):
+        return likely[0]
+    cut = {line[:200]: line for line in likely}
+    return next((cut[close] for close in difflib.get_close_matches(key[:200], cut, n=1)), None)
+
+
+def _numbered(lines: list[bytes], rows: list[int]) -> str:
+    return "".join(f"\n{row + 1:>6}| {lines[row].decode(errors='replace')[:300]}" for row in rows)

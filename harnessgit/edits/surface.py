@@ -1,0 +1,181 @@
+"""The edit surface: all that a candidate may change."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from os.path import commonprefix
+
+from harnessgit.edits.operations import EditError, Read
+from harnessgit.edits.outline import Symbol, find_symbols
+from harnessgit.edits.paths import is_git_name, matcher, path_problem, plain_glob
+from harnessgit.edits.syntax import broken_syntax
+from harnessgit.edits.text import line_number
+from harnessgit.records import EXECUTABLE, REGULAR, SYMLINK, Change
+
+_MARKER = re.compile(rb"^[^\w\n]*EVOLVE-BLOCK-(START|END)\b[^\n]*\n?", re.M)
+_BLANK_LINES = re.compile(rb"(?:[ \t]*(?:\r?\n|\Z))*")
+
+Spans = list[tuple[int, int]]
+
+
+class Surface:
+    """`patterns` are globs or `glob::symbol`. `protected` globs are never editable, whatever those say."""
+
+    def __init__(self, patterns: Sequence[str], protected: Sequence[str] = ()) -> None:
+        self.patterns = tuple(patterns)
+        split = [pattern.partition("::") for pattern in patterns]
+        self._rules = [(matcher([glob]), symbol.strip() if mark else None) for glob, mark, symbol in split]
+        # In lower case, since some file systems take Tasks.csv for tasks.csv.
+        self._protected = [plain_glob(glob).lower() for glob in protected]
+        self._matches_protected = matcher(self._protected)
+
+    def covers(self, path: str) -> bool:
+        """Whether some part of this file may be edited."""
+        return not path_problem(path) and not self._is_protected(path) and bool(self._symbols(path))
+
+    def violations(self, changes: Iterable[Change]) -> list[str]:
+        """A rename is a deletion and a creation, so both of its paths must be allowed."""
+        found = (self._violation(change) for change in changes if change.before != change.after)
+        return [violation for violation in found if violation]
+
+    def unmatched(self, paths: Iterable[str], read: Read) -> list[str]:
+        """What is wrong with each pattern that allows nothing in these files."""
+        paths = list(paths)
+        messages = []
+        for pattern, (matches, symbol) in zip(self.patterns, self._rules, strict=True):
+            matched = [path for path in paths if matches(path)]
+            editable = [path for path in matched if self.covers(path)]
+            if not matched:
+                messages.append(f"{pattern!r} matches no file{_near_path(pattern.partition('::')[0], paths)}")
+            elif not editable:
+                messages.append(
+                    f"{pattern!r} matches only files that are never editable, such as {matched[0]}"
+                )
+            elif symbol is not None and (problem := _missing_symbol(editable, symbol, read)):
+                messages.append(f"{pattern!r} allows nothing: {problem}")
+        return messages
+
+    def _symbols(self, path: str) -> list[str | None]:
+        """What the patterns allow in a file. None: all of it."""
+        return [symbol for matches, symbol in self._rules if matches(path)]
+
+    def _is_protected(self, path: str) -> bool:
+        path = path.lower()
+        return (
+            is_git_name(path, ".gitattributes", ".gitmodules")
+            or self._matches_protected(path)
+            # A file cannot take the place of a folder that holds protected files.
+            or any(glob.startswith(f"{path}/") for glob in self._protected)
+        )
+
+    def _violation(self, change: Change) -> str | None:
+        path, before, after = change
+        if problem := path_problem(path):
+            return problem
+        if self._is_protected(path):
+            return (
+                f"{path}: protected; the config, tasks, grader, hidden files and git's own are never editable"
+            )
+        if not (allowed := self._symbols(path)):
+            return f"{path}: outside the edit surface, which is {', '.join(self.patterns)}"
+        if after and (after.mode == SYMLINK or (before and before.mode == SYMLINK)):
+            return f"{path}: a symlink may not be made or changed"
+        if after and after.mode not in ((before.mode,) if before else (REGULAR, EXECUTABLE)):
+            return f"{path}: the file's mode may not change, here to {after.mode:o}"
+        if None not in allowed and (problem := _outside_symbols(change, [name for name in allowed if name])):
+            return problem
+        return _outside_blocks(change)
+
+
+def _outside_symbols(change: Change, names: list[str]) -> str | None:
+    path, before, after = change
+    rule = f"only {', '.join(names)} may change in this file"
+    if not before or not after:
+        return f"{path}: {rule}, so it may not be {'deleted or renamed' if before else 'created'}"
+    old: list[Symbol] = []
+    new: list[Symbol] = []
+    errors = []
+    for name in names:
+        try:
+            was = find_symbols(path, before.data, name)
+        except EditError as error:
+            errors.append(error)  # a glob's symbol need not be in each of its files
+            continue
+        try:
+            now = find_symbols(path, after.data, name)
+        except EditError as error:
+            return broken_syntax(change) or f"{error} The symbol may not be deleted, renamed or doubled."
+        if [symbol.name for symbol in now] != [symbol.name for symbol in was]:
+            return f"{path}:{now[-1].first_line}: the symbol {name!r} may not be deleted, moved or doubled"
+        old += was
+        new += now
+    if not old and errors:
+        return f"{path}: {rule}, but{str(errors[0]).removeprefix(path).removeprefix(':')}"
+    line = _first_difference(before.data, _spans(before.data, old), after.data, _spans(after.data, new))
+    if line is None:
+        return None
+    return broken_syntax(change) or f"{path}:{line}: changed outside the named symbols; {rule}"
+
+
+def _spans(data: bytes, found: list[Symbol]) -> Spans:
+    """The outermost symbols, each with the blank lines after it, which formatters add and remove."""
+    spans: Spans = []
+    for symbol in sorted(found, key=lambda symbol: symbol.start):
+        if not spans or symbol.start >= spans[-1][1]:
+            blank = _BLANK_LINES.match(data, symbol.end)
+            spans.append((symbol.start, blank.end() if blank else symbol.end))
+    return spans
+
+
+def _outside_blocks(change: Change) -> str | None:
+    path = change.path
+    before, after = (file.data if file else b"" for file in change[1:])
+    old, new = list(_MARKER.finditer(before)), list(_MARKER.finditer(after))
+    if [marker[1] for marker in old] != [b"START", b"END"] * (len(old) // 2):
+        return (
+            f"{path}: its EVOLVE-BLOCK-START and EVOLVE-BLOCK-END lines do not pair up, so nothing may change"
+        )
+    if [marker[0] for marker in old] != [marker[0] for marker in new]:
+        return f"{path}: EVOLVE-BLOCK markers may not be added, changed or removed"
+    if old and (line := _first_difference(before, _blocks(old), after, _blocks(new))):
+        return f"{path}:{line}: changed outside the EVOLVE-BLOCK markers"
+    return None
+
+
+def _blocks(markers: list[re.Match[bytes]]) -> Spans:
+    return [(start.end(), end.start()) for start, end in zip(markers[::2], markers[1::2], strict=True)]
+
+
+def _first_difference(before: bytes, old: Spans, after: bytes, new: Spans) -> int | None:
+    """The line of `after` at which what lies outside the spans first differs."""
+    for (_, was), (offset, now) in zip(_between(before, old), _between(after, new), strict=False):
+        if was != now:
+            return line_number(after, offset + len(commonprefix([was, now])))
+    return None if len(old) == len(new) else line_number(after, len(after))
+
+
+def _between(data: bytes, spans: Spans) -> list[tuple[int, bytes]]:
+    edges = [0, *(edge for span in spans for edge in span), len(data)]
+    return [(start, data[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def _missing_symbol(paths: list[str], symbol: str, read: Read) -> str | None:
+    errors = []
+    for path in paths:
+        try:
+            find_symbols(path, file.data if (file := read(path)) else b"", symbol)
+        except EditError as error:
+            errors.append(str(error))
+        else:
+            return None
+    return errors[0]
+
+
+def _near_path(glob: str, paths: list[str]) -> str:
+    glob = plain_glob(glob)
+    deeper = matcher([f"**/{glob}"])
+    if path := next(filter(deeper, paths), None):
+        return f". Globs start at the top of the folder; did you mean {path!r} or {f'**/{glob}'!r}?"
+    folders = {path.rpartition("/")[0] + "/" for path in paths if "/" in path}
+    near = difflib.get_close_matches(glob.rstrip("*"), [*paths, *folders], n=1)
+    return f". Did you mean {near[0]!r}?" if near else ""

@@ -1,0 +1,70 @@
+"""Whether an edit broke the syntax of a file."""
+
+import json
+
+import tomli
+
+from harnessgit.edits.paths import SCRIPTS, language_of
+from harnessgit.edits.text import line_number, split_lines
+from harnessgit.edits.trees import TOO_DEEP, ParseError, parse_python, parse_tree
+from harnessgit.records import Change
+
+MAX_BYTES = 10_000_000
+MAX_CODE_BYTES = 2_000_000  # a syntax tree takes a hundred times the memory of its text
+
+_NAMES = {"yaml": "YAML", "javascript": "JavaScript", "typescript": "TypeScript", "tsx": "TSX"}
+
+
+def broken_syntax(change: Change) -> str | None:
+    """A file that we could not parse before is not blamed on the edit: its syntax may be newer than ours."""
+    if change.after is None or not (problem := _problem(change.path, change.after.data)):
+        return None
+    return None if change.before and _problem(change.path, change.before.data) else problem
+
+
+def _problem(path: str, data: bytes) -> str | None:
+    language = language_of(path)
+    limit = MAX_CODE_BYTES if language in ("python", "yaml", *SCRIPTS) else MAX_BYTES
+    if len(data) > limit:
+        return f"{path}: larger than the limit of {limit:,} bytes"
+    try:
+        if language == "python":
+            parse_python(data)
+        elif language == "json":
+            _check_json(data, 1)
+        elif language == "jsonl":
+            for number, line in enumerate(split_lines(data), 1):
+                if line.strip():
+                    _check_json(line.rstrip(), number)
+        elif language == "toml":
+            tomli.loads(data.decode("utf-8-sig"))
+        elif language in _NAMES:
+            _check_tree(language, data)
+    except ParseError as error:
+        return error.at(path)
+    except tomli.TOMLDecodeError as error:
+        return f"{path}:{error.lineno}: not valid TOML: {error.msg}"
+    except ValueError as error:  # bytes that are not UTF-8, or a number with too many digits
+        return f"{path}: cannot be read: {error}"
+    except RecursionError:
+        return f"{path}: {TOO_DEEP}"
+    return None
+
+
+def _check_json(data: bytes, first_line: int) -> None:
+    try:
+        json.loads(data)
+    except json.JSONDecodeError as error:
+        raise ParseError(f"not valid JSON: {error.msg}", first_line + error.lineno - 1) from None
+
+
+def _check_tree(language: str, data: bytes) -> None:
+    node = parse_tree(language, data)
+    if not node.has_error:
+        return
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    # The YAML grammar stops at its first error, and wraps all that it has read so far.
+    offset = node.children[-1].end_byte if language == "yaml" and node.children else node.start_byte
+    missing = f": {node.type!r} is missing" if node.is_missing else ""
+    raise ParseError(f"not valid {_NAMES[language]}{missing}", line_number(data, offset))

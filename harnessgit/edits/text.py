@@ -1,0 +1,70 @@
+"""Text inside bytes. Files are never decoded and written back, so what an edit leaves alone stays as it is."""
+
+import re
+from bisect import bisect_left
+from codecs import BOM_UTF8
+from os.path import commonprefix
+
+from harnessgit.edits.operations import EditError
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError as error:
+        raise EditError(f"the text is not valid Unicode: {error.reason} at character {error.start}") from None
+
+
+def readable(data: bytes) -> bytes:
+    """Valid UTF-8 of the same length, for parsers: each stray byte becomes an underscore."""
+    return re.sub("[\udc80-\udcff]", "_", decode(data)).encode()
+
+
+def is_binary(data: bytes) -> bool:
+    """Git's own test."""
+    return b"\0" in data[:8000]
+
+
+def with_lf(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n")
+
+
+def split_lines(data: bytes) -> list[bytes]:
+    """Lines with their endings, as git counts them: a lone CR ends none."""
+    return re.findall(rb"[^\n]*\n|[^\n]+", data)
+
+
+def line_number(data: bytes, offset: int) -> int:
+    return data.count(b"\n", 0, offset) + 1
+
+
+def line_start(data: bytes, offset: int) -> int:
+    start = max(data.rfind(b"\n", 0, offset), data.rfind(b"\r", 0, offset)) + 1
+    return start or (len(BOM_UTF8) if data.startswith(BOM_UTF8, 0, offset) else 0)
+
+
+def ending_at(data: bytes, offset: int) -> bytes:
+    """The ending of the line at this offset, or of the last line that has one."""
+    found = data.find(b"\n", offset)
+    return b"\r\n" if data.endswith(b"\r\n", 0, (found if found >= 0 else data.rfind(b"\n")) + 1) else b"\n"
+
+
+def offset_with_crlf(data: bytes, offset: int) -> int:
+    """From an offset in `with_lf(data)` to the same place in `data`."""
+    dropped = [match.start() - count for count, match in enumerate(re.finditer(b"\r\n", data))]
+    return offset + bisect_left(dropped, offset)
+
+
+def splice(data: bytes, start: int, end: int, text: bytes) -> bytes:
+    """Put text in place of a span. New lines get the ending that is in use there."""
+    span = data[start:end]
+    old, new = with_lf(span), with_lf(text)
+    # What both begin and end with is only context, and keeps its own endings.
+    head = len(commonprefix([old, new]))
+    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+    start, end = start + offset_with_crlf(span, head), start + offset_with_crlf(span, len(old) - tail)
+    return data[:start] + new[head : len(new) - tail].replace(b"\n", ending_at(data, start)) + data[end:]
