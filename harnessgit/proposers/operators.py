@@ -1,0 +1,211 @@
+"""The proposer that needs no model: it adds examples, tunes marked constants and prunes examples.
+
+It keeps no state. All that it knows of earlier attempts is their summaries, so a summary names its edit.
+"""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from harnessgit import config
+from harnessgit.edits import Read, Surface, folder_reader, write_changes
+from harnessgit.errors import InputError
+from harnessgit.proposers.example_rows import Examples
+from harnessgit.proposers.job import Attempt, Job, NothingLeft, Proposal
+from harnessgit.proposers.tuning import Constant, spell, tunable, unreadable_marks
+from harnessgit.records import REGULAR, SYMLINK, Change, File, Snapshot
+
+__all__ = ["Constant", "Operators", "tunable"]
+
+# The wins and losses that each operator starts with. Only new examples bring new knowledge.
+ADDING, TUNING, PRUNING = (4, 1), (1, 2), (1, 4)
+SHARES = (0.5, 1, 0.25)  # of the way to a range's end. Long steps come first: val cannot see short ones
+BLOCKS = 4  # that the examples are cut into, to try the harness without each
+
+_ADDED = re.compile(r"Add (\d+) failed dev task")
+_REMOVED = re.compile(r"Remove ")
+
+
+@dataclass(frozen=True)
+class Move:
+    summary: str
+    reason: str
+    path: str
+    content: Callable[[], bytes]
+
+
+@dataclass(frozen=True)
+class Operator:
+    summaries: re.Pattern[str]  # matches its own attempts
+    prior: tuple[int, int]
+    moves: Iterable[Move]  # the most promising first
+
+    def draw(self, job: Job) -> float:
+        """A guess at its chance to win, drawn from its record (Thompson sampling)."""
+        record = Counter(attempt.kept for attempt in job.attempts if self.summaries.match(attempt.summary))
+        return job.rng.betavariate(self.prior[0] + record[True], self.prior[1] + record[False])
+
+
+class Operators:
+    name = "operators"
+
+    def __init__(self, settings: config.Proposer) -> None:
+        self._examples = settings.examples.removeprefix("./") if settings.examples else None
+
+    def check(self, snapshot: Snapshot, surface: Surface) -> None:
+        """Raise InputError if a campaign from these files could not work."""
+        files = list(_editable(snapshot.entries, snapshot.file, surface))
+        for path, file in files:
+            if path != self._examples and (problems := unreadable_marks(path, file.data)):
+                raise InputError(problems[0], hint="Write it like `LIMIT = 5  # tune: 1..20`.")
+        if path := self._examples or "":
+            before = snapshot.file(path)
+            data = before.data if before else b""
+            if problems := surface.violations([_change(path, before, data + b"\n{}\n")]):
+                raise InputError(
+                    f"[proposer] examples cannot be edited: {problems[0]}",
+                    hint="Name a plain file that [harness] edit allows, other than the tasks file.",
+                )
+            Examples.parse(path, data)
+        elif not _constants(files, surface):
+            raise InputError(
+                "the operators have nothing to do: no examples file, and no marked constant to edit",
+                hint="Set [proposer] examples to a JSON Lines file that the harness reads, "
+                "or mark a number under [harness] edit like `LIMIT = 5  # tune: 1..20`.",
+            )
+
+    def propose(self, job: Job) -> Proposal:
+        read = folder_reader(job.folder)
+        tried = {attempt.summary for attempt in job.attempts if job.parent in attempt.parents}
+        for operator in sorted(self._operators(job, read), key=lambda operator: -operator.draw(job)):
+            for move in operator.moves:
+                if move.summary not in tried:
+                    write_changes(job.folder, [_change(move.path, read(move.path), move.content())])
+                    return Proposal(move.summary, move.reason)
+        raise NothingLeft("the operators have tried every edit that they can make to this parent")
+
+    def _operators(self, job: Job, read: Read) -> Iterator[Operator]:
+        if path := self._examples:
+            examples = Examples.parse(path, file.data if (file := read(path)) else b"")
+            yield Operator(_ADDED, ADDING, _additions(job, path, examples))
+            yield Operator(_REMOVED, PRUNING, _removals(job, path, examples))
+        paths = (path for path in _walk(job.folder) if path != self._examples)
+        for label, constant, data in _constants(_editable(paths, read, job.surface), job.surface):
+            summaries = re.compile(rf"(Raise|Lower) {re.escape(label)} from (\S+) to (\S+)$")
+            yield Operator(summaries, TUNING, _tunings(job, summaries, label, constant, data))
+
+
+def _additions(job: Job, path: str, examples: Examples) -> Iterator[Move]:
+    """All of the failures at once, then half as many, down to a batch whose effect would drown in noise."""
+    cases = examples.missing(job.focus, job.rng)
+    sizes = [len(cases)] if cases else []
+    while sizes and sizes[-1] // 2 >= math.sqrt(len(job.focus)) / 2:
+        sizes.append(sizes[-1] // 2)
+    last = _decided(job.attempts, _ADDED)[-1:]
+    too_many = next((int(match[1]) for match, kept in last if not kept), math.inf)
+    for size in sorted(sizes, key=lambda size: size >= too_many):
+        yield Move(
+            f"Add {_count(size, 'failed dev task')} to {PurePosixPath(path).name}",
+            f"The parent fails {sum(not case.passed for case in job.focus)} of {len(job.focus)} dev trials. "
+            "Examples of these, spread over the expected answers, may fix others like them.",
+            path,
+            partial(examples.adding, cases[:size]),
+        )
+
+
+def _removals(job: Job, path: str, examples: Examples) -> Iterator[Move]:
+    """The rows that dev speaks against, then each block of the file in turn."""
+    name, offered = PurePosixPath(path).name, [set[int]()]
+    numbers = list(examples.rows)
+    misleading, useless = examples.misleading(job.focus), examples.useless(job.focus)
+    choices = [
+        (
+            misleading,
+            _count(len(misleading), "misleading example"),
+            "Each is worded like a failed dev task, and teaches the wrong answer that was given to it.",
+        ),
+        (
+            useless,
+            _count(len(useless), "ineffective example"),
+            "Each quotes a dev task that the parent fails all the same.",
+        ),
+    ]
+    size = math.ceil(len(numbers) / BLOCKS) or 1
+    for block in (numbers[start : start + size] for start in range(0, len(numbers), size)):
+        lines = f"lines {block[0]} to {block[-1]}" if len(block) > 1 else f"line {block[0]}"
+        choices.append((set(block), lines, "This shows whether the harness does better without them."))
+    for rows, what, reason in choices:
+        if rows not in offered:
+            offered.append(rows)
+            yield Move(f"Remove {what} from {name}", reason, path, partial(examples.without, rows))
+
+
+def _tunings(
+    job: Job, summaries: re.Pattern[str], label: str, constant: Constant, data: bytes
+) -> Iterator[Move]:
+    """Long steps before short ones, and first in the direction that has been winning."""
+    lean = {"Raise": job.rng.random(), "Lower": job.rng.random()}
+    beaten = set()
+    for match, kept in _decided(job.attempts, summaries):
+        lean[match[1]] += 1 if kept else -1
+        beaten.add(match[2] if kept else match[3])
+    bounds = (constant.high, constant.low) if lean["Raise"] > lean["Lower"] else (constant.low, constant.high)
+    values = [constant.towards(bound, share) for share in SHARES for bound in bounds]
+    for value in sorted(values, key=lambda value: spell(value) in beaten):
+        if value != constant.value:
+            yield Move(
+                f"{'Raise' if value > constant.value else 'Lower'} {label} "
+                f"from {spell(constant.value)} to {spell(value)}",
+                f"{constant.path}:{constant.line} marks it for tuning "
+                f"between {spell(constant.low)} and {spell(constant.high)}.",
+                constant.path,
+                partial(constant.written, data, value),
+            )
+
+
+def _constants(files: Iterable[tuple[str, File]], surface: Surface) -> list[tuple[str, Constant, bytes]]:
+    """Each constant that may be edited, with a label that no other has, and the content of its file."""
+    found = []
+    for path, file in files:
+        for constant in tunable(path, file.data):
+            other = constant.low if constant.value != constant.low else constant.high
+            if not surface.violations([_change(path, file, constant.written(file.data, other))]):
+                found.append((constant, file.data))
+    names = Counter(constant.name for constant, _ in found)
+    return [
+        (one.name if names[one.name] == 1 else f"{one.name} ({one.path}:{one.line})", one, data)
+        for one, data in found
+    ]
+
+
+def _editable(paths: Iterable[str], read: Read, surface: Surface) -> Iterator[tuple[str, File]]:
+    for path in sorted(filter(surface.covers, paths)):
+        if (file := read(path)) and file.mode != SYMLINK:
+            yield path, file
+
+
+def _walk(folder: Path) -> Iterator[str]:
+    for parent, _, names in os.walk(folder):
+        yield from (Path(parent, name).relative_to(folder).as_posix() for name in names)
+
+
+def _decided(attempts: Sequence[Attempt], summaries: re.Pattern[str]) -> list[tuple[re.Match[str], bool]]:
+    """An operator's wins and losses, oldest first."""
+    return [
+        (match, attempt.kept)
+        for attempt in sorted(attempts, key=lambda attempt: attempt.number)
+        if attempt.kept is not None and (match := summaries.match(attempt.summary))
+    ]
+
+
+def _change(path: str, before: File | None, data: bytes) -> Change:
+    return Change(path, before, File(data, before.mode if before else REGULAR))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
