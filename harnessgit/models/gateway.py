@@ -1,0 +1,73 @@
+"""The gateway's sockets and thread."""
+
+import selectors
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from socket import AF_UNIX, create_server, socketpair
+from threading import Thread
+
+from harnessgit.errors import HarnessgitError
+from harnessgit.models.line import Line
+from harnessgit.models.prices import Prices
+from harnessgit.models.providers import HOSTS, find_provider
+
+BACKLOG = 1024
+
+
+class Gateway:
+    """Stands between harnesses and their models, on a loopback port and on a unix socket."""
+
+    def __init__(self, environ: Mapping[str, str], prices: Prices, socket: Path) -> None:
+        self._providers = {maker: find_provider(maker, environ) for maker in HOSTS}
+        self._prices = prices
+        self._lines: dict[str, Line] = {}
+        self.secrets = tuple(dict.fromkeys(s for each in self._providers.values() for s in each.secrets))
+        self.socket = socket
+        with ExitStack() as stack:
+            try:
+                loopback = stack.enter_context(create_server(("127.0.0.1", 0), backlog=BACKLOG))
+                socket.parent.mkdir(parents=True, exist_ok=True)
+                if socket.is_socket():  # left by a run that was killed
+                    socket.unlink()
+                unix = stack.enter_context(create_server(str(socket), family=AF_UNIX, backlog=BACKLOG))
+                socket.chmod(0o666)  # a container may run as another user, and the tokens guard it
+            except OSError as error:
+                raise HarnessgitError(
+                    f"the model gateway cannot listen at {socket}: {error.strerror or error}",
+                    hint="It needs a writable folder, and a path of under 100 bytes.",
+                ) from None
+            self._stop, self._stopped = socketpair()
+            stack.enter_context(self._stopped)
+            self._sockets = stack.pop_all()
+        self._listeners = (loopback, unix)
+        self.port: int = loopback.getsockname()[1]
+        self._thread = Thread(target=self._serve, name="gateway", daemon=True)
+        self._thread.start()
+
+    def line(self) -> Line:
+        line = Line(self.port)
+        self._lines[line.token] = line
+        return line
+
+    def close(self) -> None:
+        """Settle every hold and stop. A line's `end` still gives its traffic afterwards."""
+        for line in list(self._lines.values()):
+            if account := line.account:
+                account.close()
+        self._lines.clear()
+        self._stop.close()
+        self._thread.join(0.5)
+        self.socket.unlink(missing_ok=True)
+
+    def _serve(self) -> None:
+        with self._sockets:
+            # aiohttp takes half a second to import, so that waits for the first connection.
+            with selectors.DefaultSelector() as selector:
+                for each in (*self._listeners, self._stopped):
+                    selector.register(each, selectors.EVENT_READ)
+                if any(key.fileobj is self._stopped for key, _ in selector.select()):
+                    return
+            from harnessgit.models.server import Server
+
+            Server(self._lines, self._providers, self._prices).run(self._listeners, self._stopped)

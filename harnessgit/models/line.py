@@ -1,0 +1,206 @@
+"""A worker's line to the gateway, and the account of one trial on it.
+
+The runner's threads begin and end accounts while the gateway's thread writes to them.
+"""
+
+import secrets
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from threading import RLock
+
+from msgspec.structs import replace
+
+from harnessgit.errors import OutOfBudget
+from harnessgit.models.call import Call, Refusal, request_key
+from harnessgit.records import Meter, ModelCall
+
+MAX_CALLS = 10_000
+MAX_BYTES = 256_000_000
+MAX_REFUSED = 20
+NO_TRIAL = "no trial is running on this worker"
+
+
+@dataclass(frozen=True)
+class Rules:
+    meter: Meter
+    allowed: frozenset[str] | None = None  # as the harness requests them. None: any
+    swap: str | None = None  # answers in place of the requested model; not for embeddings
+    replay: Sequence[ModelCall] = ()  # the parent's calls on this task and repeat
+
+
+@dataclass(frozen=True)
+class Traffic:
+    calls: tuple[ModelCall, ...] = ()  # in the order that they began; without those that the rules refused
+    paid: float | None = None  # None: no price was seen
+    outage: str | None = None  # why a request failed through no fault of the harness, and never succeeded
+    refused: tuple[str, ...] = ()  # models that the rules did not allow
+    over_budget: bool = False
+    waited: float = 0.0  # seconds in which some call was in the gateway's back-off
+
+
+@dataclass(eq=False)
+class Flight:
+    """A call, from its admission until it is over."""
+
+    call: Call
+    cancel: Callable[[], object]  # from any thread
+    unfinished: Callable[[], ModelCall] | None = None  # while money is held: its record, were it to stop now
+    held: float = 0.0
+    record: ModelCall | None = None
+
+
+class Account:
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self._lock = RLock()
+        self._open = True
+        self._flights: list[Flight] = []
+        self._flying: set[Flight] = set()
+        self._paid: list[float] = []
+        self._outages: dict[bytes, str] = {}
+        self._refused: dict[str, None] = {}
+        self._over_budget = False
+        self._bytes = 0
+        self._waiting, self._waiting_since, self._waited = 0, 0.0, 0.0
+
+    def weigh(self, size: int) -> None:
+        """Count bytes that the trial's calls keep in memory."""
+        self._bytes += size
+        if self._bytes > MAX_BYTES:
+            raise Refusal(413, f"one trial's calls may carry at most {MAX_BYTES:,} bytes")
+
+    @contextmanager
+    def admit(self, call: Call, cancel: Callable[[], object]) -> Iterator[Flight]:
+        flight = Flight(call, cancel)
+        with self._lock:
+            self._check_open()
+            self._check_models(call)
+            if len(self._flights) >= MAX_CALLS:
+                raise Refusal(400, f"one trial may make at most {MAX_CALLS:,} calls")
+            self._flights.append(flight)
+            self._flying.add(flight)
+        try:
+            yield flight
+        finally:
+            self._land(flight)
+
+    def replay(self, flight: Flight) -> ModelCall | None:
+        """The parent's reply to this occurrence of the request, if it had one."""
+        call = flight.call
+        with self._lock:
+            self._check_open()
+            if recorded := self._recorded.get(call.key):
+                flight.record = replace(recorded.popleft(), replayed=True)
+                if flight.record.usd is not None:
+                    self._paid.append(0.0)
+            return flight.record
+
+    def hold(self, flight: Flight, unfinished: Callable[[], ModelCall]) -> None:
+        usd = flight.call.prices.most(flight.call.model, flight.call.ceiling)
+        with self._lock:
+            self._check_open()
+            try:
+                self.rules.meter.hold(usd)
+            except OutOfBudget as error:
+                self._over_budget = True
+                raise Refusal(402, f"{error}, and this call could cost ${usd:.4f}") from None
+            flight.held, flight.unfinished = usd, unfinished
+
+    def settle(self, flight: Flight, record: ModelCall) -> None:
+        with self._lock:
+            if flight.unfinished:  # else the end of the trial has settled it already
+                flight.unfinished, flight.record = None, record
+                if record.usd is not None:
+                    self._paid.append(record.usd)
+                self.rules.meter.settle(flight.held, record.usd)
+
+    def blame(self, call: Call, outage: str | None) -> None:
+        """Note whose fault the request's latest outcome was: the upstream's, or with None, not."""
+        with self._lock:
+            if outage:
+                self._outages[call.key] = outage
+            else:
+                self._outages.pop(call.key, None)
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        self._count_waiting(+1)
+        try:
+            yield
+        finally:
+            self._count_waiting(-1)
+
+    def close(self) -> Traffic:
+        with self._lock:
+            self._open = False
+            self._count_waiting(0)
+            for flight in list(self._flying):
+                flight.cancel()
+                self._land(flight)
+            return Traffic(
+                calls=tuple(flight.record for flight in self._flights if flight.record),
+                paid=sum(self._paid) if self._paid else None,
+                outage=next(iter(self._outages.values()), None),
+                refused=tuple(self._refused),
+                over_budget=self._over_budget,
+                waited=self._waited,
+            )
+
+    @cached_property
+    def _recorded(self) -> dict[bytes, deque[ModelCall]]:
+        replies: defaultdict[bytes, deque[ModelCall]] = defaultdict(deque)
+        for call in self.rules.replay:
+            if call.status == 200 and isinstance(call.request, dict) and isinstance(call.reply, dict):
+                replies[request_key(call.api, call.request)].append(call)
+        return replies
+
+    def _land(self, flight: Flight) -> None:
+        with self._lock:
+            self._flying.discard(flight)
+            if flight.unfinished:
+                self.settle(flight, flight.unfinished())
+
+    def _count_waiting(self, change: int) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if self._waiting:  # calls that wait side by side delay the trial only once
+                self._waited += now - self._waiting_since
+            self._waiting, self._waiting_since = self._waiting + change, now
+
+    def _check_open(self) -> None:
+        if not self._open:
+            raise Refusal(403, NO_TRIAL)
+
+    def _check_models(self, call: Call) -> None:
+        allowed = self.rules.allowed
+        if allowed is not None and (others := [name for name in call.models if name not in allowed]):
+            self._refused |= dict.fromkeys(others[: MAX_REFUSED - len(self._refused)])
+            choices = ", ".join(sorted(allowed)) or "none"
+            raise Refusal(403, f"this harness may not call the model {others[0]!r}; it may call {choices}")
+
+
+class Line:
+    """One worker's way to the gateway. It carries calls only between `begin` and `end`."""
+
+    def __init__(self, port: int) -> None:
+        self.token = f"harnessgit-{secrets.token_hex(16)}"
+        self.env = {
+            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{port}",
+            "ANTHROPIC_API_KEY": self.token,
+            "OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1",
+            "OPENAI_API_KEY": self.token,
+        }
+        self.account: Account | None = None
+
+    def begin(self, rules: Rules) -> None:
+        self.end()
+        self.account = Account(rules)
+
+    def end(self) -> Traffic:
+        """Cancel what is still in flight, and settle every hold."""
+        account, self.account = self.account, None
+        return account.close() if account else Traffic()

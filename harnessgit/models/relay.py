@@ -1,0 +1,245 @@
+"""One call's way to the provider and back.
+
+A call is settled before its last bytes go to the harness, so a trial that ends at once still has it.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+import aiohttp
+import msgspec
+from aiohttp import web
+
+from harnessgit.models import faults, sse
+from harnessgit.models.apis import Generation, Json
+from harnessgit.models.backoff import ATTEMPTS, PATIENCE, Backoff, pause
+from harnessgit.models.call import Refusal
+from harnessgit.models.line import Account, Flight
+from harnessgit.models.providers import MASK, Provider
+from harnessgit.records import ModelCall
+
+MAX_REPLY_BYTES = 64_000_000
+ABANDONED = 499  # the status recorded for a call that the harness or the trial did not wait for
+CUT = 502
+
+# No other header passes, in either direction.
+SENT = ("anthropic-version", "openai-beta", "user-agent")
+RETURNED = ("content-type", "request-id", "x-request-id", "retry-after", "retry-after-ms", "x-should-retry")
+NO_RETRY = {"x-should-retry": "false"}
+ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    502: "api_error",
+}
+
+
+class Relay:
+    def __init__(
+        self,
+        request: web.BaseRequest,
+        account: Account,
+        flight: Flight,
+        provider: Provider,
+        session: aiohttp.ClientSession,
+    ) -> None:
+        self._request = request
+        self._account = account
+        self._flight = flight
+        self._call = flight.call
+        self._provider = provider
+        self._session = session
+        self._secrets = [secret.encode() for secret in provider.secrets]
+        self._events: list[Json] = []
+        self._received = 0
+        self._began = 0.0
+
+    async def answer(self, backoff: Backoff) -> web.StreamResponse:
+        """Try again while the provider asks for a pause, within bounds."""
+        if not self._provider.usable:
+            message = f"{self._provider.key_name} is not set where harnessgit runs, so there is no key to use"
+            self._account.blame(self._call, message)
+            raise Refusal(401, message)
+        deadline = time.monotonic() + PATIENCE
+        for attempt in range(ATTEMPTS):
+            while (seconds := backoff.remaining(deadline)) > 0:
+                self._account.blame(self._call, backoff.reason)  # in case the trial ends first
+                with self._account.waiting():
+                    await asyncio.sleep(seconds)
+            response, slow_down = await self._attempt()
+            if not slow_down:
+                return response
+            seconds = pause(response.headers, attempt)
+            backoff.strike(slow_down, seconds)
+            if time.monotonic() + seconds > deadline:
+                break
+        response.headers.update(NO_RETRY)  # the SDK's own retries would treble the wait
+        return response
+
+    async def _attempt(self) -> tuple[web.StreamResponse, str | None]:
+        """The answer for the harness, and the provider's reason if it asks for a pause."""
+        self._began = time.monotonic()
+        self._account.hold(self._flight, lambda: self._unfinished(ABANDONED, "the call was abandoned"))
+        host = self._provider.host
+        try:
+            async with self._send() as upstream:
+                if upstream.status == 200 and upstream.content_type == "text/event-stream":
+                    return await self._stream(upstream), None
+                body = bytearray()
+                async for chunk in upstream.content.iter_any():
+                    self._weigh(chunk)
+                    body += chunk
+                return self._whole(upstream, self._masked(bytes(body)))
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, ValueError) as error:
+            message = self._provider.mask(f"{host} cannot be reached: {error}")
+            self._settle(self._call.rejected(CUT, error_body(CUT, message), self._seconds), message)
+        except (aiohttp.ClientError, OSError) as error:
+            message = f"{host} broke off its reply ({type(error).__name__})"
+            self._settle(self._unfinished(CUT, message), message)
+        return error_response(CUT, message), None
+
+    def _send(self) -> Any:
+        call, api = self._call, self._call.api
+        body = call.request | {"model": call.model}
+        headers = {name: self._request.headers[name] for name in SENT if name in self._request.headers}
+        headers |= {"anthropic-beta": call.betas} if call.betas else {}
+        # Sent as it was parsed, so that the provider cannot read another model out of a repeated key.
+        return self._session.post(
+            self._provider.url + api.path,
+            params={"beta": "true"} if self._request.query.get("beta") == "true" else None,
+            data=msgspec.json.encode(api.outgoing(body) if isinstance(api, Generation) else body),
+            headers=headers | {"content-type": "application/json"} | self._provider.headers,
+            proxy=self._provider.proxy,
+            allow_redirects=False,
+        )
+
+    def _whole(self, upstream: aiohttp.ClientResponse, body: bytes) -> tuple[web.Response, str | None]:
+        status, reply = upstream.status, _decoded(body)
+        response = web.Response(status=status, body=body, headers=self._returned(upstream))
+        if status == 200:
+            if not isinstance(reply, dict):
+                status, reply = CUT, error_body(CUT, "the provider's reply is not a JSON object")
+                response = web.json_response(reply, status=status)
+            elif error := faults.inner_error(reply):
+                status = faults.inner_status(error)
+            else:
+                self._settle(self._call.answered(reply, self._seconds), None)
+                return response, None
+        outage = faults.outage(self._provider, status, reply)
+        if outage and (status == 401 or status < 400):
+            status = 401 if status == 401 else CUT
+            reply, response = error_body(status, outage), error_response(status, outage)
+        self._settle(self._call.rejected(status, reply, self._seconds), outage)
+        busy = status in (429, 529) and not faults.out_of_credit(status, reply)
+        return response, outage if busy else None
+
+    async def _stream(self, upstream: aiohttp.ClientResponse) -> web.StreamResponse:
+        response = web.StreamResponse(headers=self._returned(upstream))
+        try:
+            await response.prepare(self._request)
+            ending = await self._pass_on(upstream, response)
+            finished = self._settle_stream()
+            await response.write(ending)
+            if finished:
+                return response
+        except (ConnectionError, Refusal):  # the harness has gone, or the reply is too long
+            pass
+        # A stream that merely ends looks whole to the SDKs. A broken connection makes them raise.
+        if self._request.transport:
+            self._request.transport.close()
+        return response
+
+    async def _pass_on(self, upstream: aiohttp.ClientResponse, response: web.StreamResponse) -> bytes:
+        """Forward events as they come, and return those that close the stream."""
+        api, splitter = self._call.api, sse.Splitter()
+        ready, closing = bytearray(), False
+        while True:
+            chunk = b""
+            with suppress(aiohttp.ClientError, OSError):
+                chunk = await upstream.content.readany()
+            if not chunk:
+                return bytes(ready)
+            self._weigh(chunk)
+            for block in map(self._masked, splitter.feed(chunk)):
+                if (event := sse.decode(block)) is not None and isinstance(api, Generation):
+                    self._events.append(event)
+                    closing = closing or api.is_closing(event) or bool(faults.inner_error(event))
+                    if (shown := api.shown(self._call.request, event)) is not event:
+                        block = b"" if shown is None else sse.encode(shown)
+                ready += block
+            if ready and not closing:
+                await response.write(bytes(ready))
+                ready.clear()
+
+    def _settle_stream(self) -> bool:
+        """Whether the stream told the harness how it ended, well or badly."""
+        reply, whole = self._assembled()
+        if error := next(filter(None, map(faults.inner_error, self._events)), None):
+            status = faults.inner_status(error)
+            record = self._call.broken(status, reply | {"error": error}, self._seconds)
+            self._settle(record, faults.outage(self._provider, status, error))
+        elif whole:
+            self._settle(self._call.answered(reply, self._seconds), None)
+        else:
+            message = f"{self._provider.host} cut a stream before its end"
+            self._settle(self._unfinished(CUT, message), message)
+        return whole or bool(error)
+
+    def _settle(self, record: ModelCall, outage: str | None) -> None:
+        self._account.blame(self._call, outage)
+        self._account.settle(self._flight, record)
+
+    def _unfinished(self, status: int, message: str) -> ModelCall:
+        partial = self._assembled()[0] | {"error": {"message": message}}
+        return self._call.broken(status, partial, self._seconds)
+
+    def _assembled(self) -> tuple[Json, bool]:
+        api, events = self._call.api, list(self._events)  # a copy, since the trial's end reads it too
+        return api.assemble(events) if events and isinstance(api, Generation) else ({}, False)
+
+    def _weigh(self, chunk: bytes) -> None:
+        self._received += len(chunk)
+        if self._received > MAX_REPLY_BYTES:
+            raise Refusal(413, f"a reply may have at most {MAX_REPLY_BYTES:,} bytes")
+        if isinstance(self._call.api, Generation):  # the others' replies are not kept
+            self._account.weigh(len(chunk))
+
+    def _returned(self, upstream: aiohttp.ClientResponse) -> dict[str, str]:
+        found = upstream.headers
+        return {name: self._provider.mask(found[name]) for name in RETURNED if name in found}
+
+    def _masked(self, data: bytes) -> bytes:
+        for secret in self._secrets:
+            data = data.replace(secret, MASK.encode())
+        return data
+
+    @property
+    def _seconds(self) -> float:
+        return time.monotonic() - self._began
+
+
+def error_body(status: int, message: str) -> Json:
+    """In a shape that both makers' SDKs read."""
+    kind = ERROR_TYPES.get(status, "invalid_request_error")
+    return {"type": "error", "error": {"type": kind, "message": f"harnessgit gateway: {message}"}}
+
+
+def error_response(status: int, message: str) -> web.Response:
+    return web.json_response(error_body(status, message), status=status)
+
+
+def refused(refusal: Refusal) -> web.Response:
+    response = error_response(refusal.status, str(refusal))
+    response.headers.update(NO_RETRY)
+    return response
+
+
+def _decoded(body: bytes) -> Any:
+    try:
+        return msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        return body[:2000].decode(errors="replace")

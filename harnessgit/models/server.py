@@ -1,0 +1,113 @@
+"""The gateway's front: who may call what, and replies that need no provider."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from socket import socket
+
+import aiohttp
+import msgspec
+from aiohttp import web
+
+from harnessgit.models import sse
+from harnessgit.models.apis import CHAT, ROUTES, Generation, Json
+from harnessgit.models.backoff import Backoff
+from harnessgit.models.call import Call, Refusal
+from harnessgit.models.line import NO_TRIAL, Account, Line
+from harnessgit.models.prices import Prices
+from harnessgit.models.providers import Maker, Provider
+from harnessgit.models.relay import Relay, refused
+
+MAX_REQUEST_BYTES = 32_000_000
+CONNECTIONS = 512
+# A trial's own timeout bounds the wait for a reply.
+TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=15)
+
+logger = logging.getLogger(__name__)
+logger.addHandler(logging.NullHandler())  # or a harness that speaks broken HTTP would write to the terminal
+
+
+class Server:
+    def __init__(
+        self, lines: Mapping[str, Line], providers: Mapping[Maker, Provider], prices: Prices
+    ) -> None:
+        self._lines = lines
+        self._providers = providers
+        self._prices = prices
+        # Providers limit each model by itself.
+        self._backoffs: defaultdict[tuple[Maker, str], Backoff] = defaultdict(Backoff)
+
+    def run(self, listeners: Sequence[socket], stopped: socket) -> None:
+        """Serve until the other end of `stopped` closes."""
+        asyncio.run(self._serve(listeners, stopped))
+
+    async def _serve(self, listeners: Sequence[socket], stopped: socket) -> None:
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=CONNECTIONS),
+            timeout=TIMEOUT,
+            cookie_jar=aiohttp.DummyCookieJar(),
+        ) as session:
+            server = web.Server(
+                partial(self._handle, session), handler_cancellation=True, access_log=None, logger=logger
+            )
+            runner = web.ServerRunner(server, shutdown_timeout=0.1)
+            await runner.setup()
+            try:
+                for listener in listeners:
+                    await web.SockSite(runner, listener, backlog=1024).start()
+                stopped.setblocking(False)
+                await asyncio.get_running_loop().sock_recv(stopped, 1)
+            finally:
+                await runner.cleanup()
+
+    async def _handle(self, session: aiohttp.ClientSession, request: web.BaseRequest) -> web.StreamResponse:
+        try:
+            account = self._account(request)
+            call = await self._read(request, account)
+            task = asyncio.current_task()
+            assert task
+            cancel = partial(task.get_loop().call_soon_threadsafe, task.cancel)
+            with account.admit(call, cancel) as flight:
+                if isinstance(call.api, Generation) and (recorded := account.replay(flight)):
+                    return _replayed(call.api, call.request, recorded.reply)
+                provider = self._providers[call.api.maker]
+                backoff = self._backoffs[provider.maker, call.model]
+                return await Relay(request, account, flight, provider, session).answer(backoff)
+        except Refusal as refusal:
+            return refused(refusal)
+
+    def _account(self, request: web.BaseRequest) -> Account:
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        line = self._lines.get(request.headers.get("x-api-key", "")) or self._lines.get(bearer)
+        if not line:
+            raise Refusal(401, "the key must be the one in this trial's ANTHROPIC_API_KEY or OPENAI_API_KEY")
+        if not (account := line.account):
+            raise Refusal(403, NO_TRIAL)
+        return account
+
+    async def _read(self, request: web.BaseRequest, account: Account) -> Call:
+        api = ROUTES.get(request.path.removeprefix("/v1"))
+        if not api or request.method != "POST":
+            routes = ", ".join(f"/v1{path}" for path in ROUTES)
+            raise Refusal(404, f"{request.method} {request.path[:100]!r} is not forwarded; POST to {routes}")
+        if request.headers.get("expect", "").lower() == "100-continue":  # as curl does for a long body
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            request.writer.output_size = 0
+        body = bytearray()
+        async for chunk in request.content.iter_any():
+            body += chunk
+            if max(len(body), request.content_length or 0) > MAX_REQUEST_BYTES:
+                raise Refusal(413, f"a request may have at most {MAX_REQUEST_BYTES:,} bytes")
+            account.weigh(len(chunk))
+        betas = ",".join(request.headers.getall("anthropic-beta", ()))
+        return Call.parse(api, bytes(body), betas, account.rules.swap, self._prices)
+
+
+def _replayed(api: Generation, request: Json, reply: Json) -> web.Response:
+    if not request.get("stream"):
+        return web.Response(body=msgspec.json.encode(reply), content_type="application/json")
+    shown = (api.shown(request, event) for event in api.events(reply))
+    body = b"".join(sse.encode(event) for event in shown if event) + (sse.DONE if api is CHAT else b"")
+    return web.Response(body=body, content_type="text/event-stream")

@@ -1,0 +1,52 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harnessgit.models import Gateway, Rules
+from tests.models.kit import PRICES, Harness, Purse
+from tests.support.model_server import ModelServer
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def open_gateway():
+    gateways = []
+    # Not tmp_path, which can be too long for a socket.
+    with tempfile.TemporaryDirectory() as folder:
+
+        def start(environ, prices=PRICES):
+            gateways.append(Gateway(environ, prices, Path(folder, f"{len(gateways)}.sock")))
+            return gateways[-1]
+
+        yield start
+        for gateway in gateways:
+            gateway.close()
+
+
+@pytest.fixture
+def gateway(open_gateway, server):
+    return open_gateway(server.env)
+
+
+@pytest.fixture
+def purse():
+    return Purse()
+
+
+@pytest.fixture
+def line(gateway, purse):
+    """A line on which a trial has begun."""
+    line = gateway.line()
+    line.begin(Rules(purse))
+    return line
+
+
+@pytest.fixture
+def harness(line):
+    return Harness(line.env)
