@@ -1,5 +1,6 @@
-"""Patches, symbols, the edit surface and the static checks. Nothing here runs a candidate's code."""
+"""Patches, symbols, the edit surface and the static and safety checks. Nothing here runs a candidate."""
 
+from harnessgit.edits.answers import AnswerFinder
 from harnessgit.edits.checks import check_changes
 from harnessgit.edits.diffs import render_diff
 from harnessgit.edits.folder import folder_reader, write_changes
@@ -18,25 +19,32 @@ from harnessgit.edits.operations import (
 from harnessgit.edits.outline import Symbol, symbols
 from harnessgit.edits.patch import apply_patch
 from harnessgit.edits.paths import escape_glob, matcher
+from harnessgit.edits.safety import Flag, Safety
+from harnessgit.edits.secrets import find_secrets, mask_secrets
 from harnessgit.edits.surface import Surface
 
 __all__ = [
+    "AnswerFinder",
     "Create",
     "Delete",
     "DeleteSymbol",
     "Diff",
     "EditError",
+    "Flag",
     "InsertSymbol",
     "Operation",
     "Read",
     "Replace",
     "ReplaceSymbol",
+    "Safety",
     "Surface",
     "Symbol",
     "apply_patch",
     "check_changes",
     "escape_glob",
+    "find_secrets",
     "folder_reader",
+    "mask_secrets",
     "matcher",
     "render_diff",
     "symbols",

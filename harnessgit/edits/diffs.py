@@ -13,7 +13,7 @@ from harnessgit.edits.text import decode, encode, ending_at, is_binary, split_li
 from harnessgit.records import EXECUTABLE, REGULAR, Change, File
 
 if TYPE_CHECKING:
-    from unidiff import Hunk, PatchedFile
+    from unidiff.patch import Hunk, PatchedFile
 
 NO_FILE = "/dev/null"
 NO_NEWLINE = "\\ No newline at end of file\n"
@@ -61,7 +61,8 @@ def apply_diff(text: str, read: Read) -> dict[str, File | None]:
 
 
 def _parse(text: str) -> list["PatchedFile"]:
-    from unidiff import PatchSet, UnidiffParseError
+    from unidiff.errors import UnidiffParseError
+    from unidiff.patch import PatchSet
 
     if re.search(r"^(@@ -|diff --git ).*\r$", text.partition("\n@@ -")[0], re.M) or "@@\r\n" in text:
         text = text.replace("\r\n", "\n")  # the diff itself was saved with CRLF

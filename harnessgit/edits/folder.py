@@ -14,7 +14,7 @@ from harnessgit.records import EXECUTABLE, REGULAR, SYMLINK, Change, File
 
 
 def folder_reader(folder: Path) -> Read:
-    """As in git, a symlink reads as its target's name, and a folder or what lies behind a symlink as no file."""
+    """As in git, a symlink reads as its target's name. A folder, or what lies behind a link, is no file."""
 
     def read(path: str) -> File | None:
         path = checked_path(path)
@@ -24,7 +24,7 @@ def folder_reader(folder: Path) -> Read:
                 return None
             mode = place.lstat().st_mode
             if stat.S_ISLNK(mode):
-                return File(os.readlink(bytes(place)), SYMLINK)
+                return File(os.readlink(bytes(place)), SYMLINK)  # noqa: PTH115 (Path would tidy it)
             if stat.S_ISREG(mode):
                 return File(place.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
         except FileNotFoundError:

@@ -60,7 +60,7 @@ def _outline(language: str, data: bytes) -> tuple[Symbol, ...]:
 
 
 def find_symbols(path: str, data: bytes, name: str) -> list[Symbol]:
-    """The symbol with this name: several only if nothing tells them apart, as with a getter and its setter."""
+    """The symbol with this name: several only if nothing tells them apart, as a getter and its setter."""
     if language_of(path) not in OUTLINED:
         raise EditError(
             f"{path}: only Python, TypeScript, JavaScript, Markdown and YAML files have symbols",

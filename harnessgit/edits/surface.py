@@ -3,13 +3,12 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
 
 from harnessgit.edits.operations import EditError, Read
 from harnessgit.edits.outline import Symbol, find_symbols
 from harnessgit.edits.paths import is_git_name, matcher, path_problem, plain_glob
 from harnessgit.edits.syntax import broken_syntax
-from harnessgit.edits.text import line_number
+from harnessgit.edits.text import line_number, shared_start
 from harnessgit.records import EXECUTABLE, REGULAR, SYMLINK, Change
 
 _MARKER = re.compile(rb"^[^\w\n]*EVOLVE-BLOCK-(START|END)\b[^\n]*\n?", re.M)
@@ -150,7 +149,7 @@ def _first_difference(before: bytes, old: Spans, after: bytes, new: Spans) -> in
     """The line of `after` at which what lies outside the spans first differs."""
     for (_, was), (offset, now) in zip(_between(before, old), _between(after, new), strict=False):
         if was != now:
-            return line_number(after, offset + len(commonprefix([was, now])))
+            return line_number(after, offset + shared_start(was, now))
     return None if len(old) == len(new) else line_number(after, len(after))
 
 

@@ -1,9 +1,11 @@
-"""Text inside bytes. Files are never decoded and written back, so what an edit leaves alone stays as it is."""
+"""Text inside bytes. Files are never decoded and written back, so what an edit leaves alone stays so."""
 
 import re
 from bisect import bisect_left
 from codecs import BOM_UTF8
-from os.path import commonprefix
+from collections.abc import Sequence
+from itertools import compress, count
+from operator import ne
 
 from harnessgit.edits.operations import EditError
 
@@ -55,8 +57,13 @@ def ending_at(data: bytes, offset: int) -> bytes:
 
 def offset_with_crlf(data: bytes, offset: int) -> int:
     """From an offset in `with_lf(data)` to the same place in `data`."""
-    dropped = [match.start() - count for count, match in enumerate(re.finditer(b"\r\n", data))]
+    dropped = [match.start() - index for index, match in enumerate(re.finditer(b"\r\n", data))]
     return offset + bisect_left(dropped, offset)
+
+
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many bytes or lines both begin with."""
+    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
 
 
 def splice(data: bytes, start: int, end: int, text: bytes) -> bytes:
@@ -64,7 +71,7 @@ def splice(data: bytes, start: int, end: int, text: bytes) -> bytes:
     span = data[start:end]
     old, new = with_lf(span), with_lf(text)
     # What both begin and end with is only context, and keeps its own endings.
-    head = len(commonprefix([old, new]))
-    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head = shared_start(old, new)
+    tail = shared_start(old[head:][::-1], new[head:][::-1])
     start, end = start + offset_with_crlf(span, head), start + offset_with_crlf(span, len(old) - tail)
     return data[:start] + new[head : len(new) - tail].replace(b"\n", ending_at(data, start)) + data[end:]

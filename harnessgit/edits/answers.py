@@ -1,0 +1,30 @@
+"""Whether a file that candidates can see is a copy of the tasks that they must not see."""
+
+from collections.abc import Sequence
+
+from harnessgit.edits.quotes import Quotes, Words, file_text, is_phrase
+from harnessgit.records import Task
+
+
+class AnswerFinder:
+    """Build it once from the val and test tasks. Each file then costs about its size."""
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self._quotes = Quotes(tasks)
+        total = len(self._quotes.questions)
+        self._many = max(2, min(total, 5), min(total // 10, 200))
+
+    def count(self, data: bytes) -> int:
+        """The distinct inputs that the file holds in full. A short one counts only beside its answer."""
+        text = Words(file_text(data))
+        found, telling = set(), set()
+        for probe, start, end in self._quotes.find(text):
+            found.add(probe)
+            for question in self._quotes.owners[probe]:
+                if is_phrase(probe) or text.is_near(question.answer, start, end):
+                    telling.add(question)
+        return sum(all(probes <= found for probes in question.texts) for question in telling)
+
+    def holds_answers(self, data: bytes) -> bool:
+        """Whether it holds many: a tenth of the tasks, where 5 are the least and 200 are enough."""
+        return self.count(data) >= self._many

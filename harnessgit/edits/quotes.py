@@ -1,0 +1,158 @@
+"""Finding tasks' inputs in a file, whatever its quoting, escapes, case and spacing.
+
+An input is cut into probes: runs of up to twelve words. A file is read once, and looked up run by run.
+"""
+
+import html
+import re
+import unicodedata
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, compress, count
+from typing import Any
+
+from harnessgit.edits.text import is_binary
+from harnessgit.records import Task, as_text
+
+PROBE_WORDS = 12
+PHRASE_WORDS = 5  # fewer could be anyone's words, and count only as a whole string, cell or line
+END_WORDS = 240  # of a very long text, only this many at each end are looked for
+NEAR_WORDS = 10
+
+_ESCAPE = re.compile(r"\\\\*+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([nrt]))?")
+_WIDE_SIGNS = re.compile(r"[^\x00-\x7f\w]")
+_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")  # Thai, kana, Han: a word a character
+_EDGES = b"\"'`,:;=|<>[]{}\t\r\n"
+_PLAIN = bytes(
+    byte if byte > 127 or chr(byte).isalnum() else ord("\n" if byte in _EDGES else " ") for byte in range(256)
+).lower()
+
+
+def file_text(data: bytes) -> str:
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    return "" if is_binary(data) else data.decode(errors="replace")
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    code = match[1] or match[2]
+    return chr(int(code, 16)) if code else "\n" if match[3] else " "
+
+
+class Words:
+    """A text as lower-case words."""
+
+    def __init__(self, text: str) -> None:
+        text = _ESCAPE.sub(_unescaped, text)
+        text = re.sub(r"&#?\w{2,8};", lambda match: html.unescape(match[0]), text)
+        if not text.isascii():
+            text = _WIDE_SIGNS.sub("\n", unicodedata.normalize("NFKC", text).casefold())
+            text = " ".join(_UNSPACED.split(text))
+        self._plain = text.encode().translate(_PLAIN)
+        self.words = self._plain.split()
+
+    def run(self, start: int, end: int) -> bytes:
+        return b" ".join(self.words[max(start, 0) : end])
+
+    def is_whole(self, start: int, end: int) -> bool:
+        """Whether these words have a quote, a separator or the end of a line on each side."""
+        return start in self._edges and end in self._edges
+
+    def is_near(self, wanted: bytes, start: int, end: int) -> bool:
+        reach = NEAR_WORDS + wanted.count(b" ")
+        around = b" %s | %s " % (self.run(start - reach, start), self.run(end, end + reach))
+        return bool(wanted) and b" %s " % wanted in around
+
+    @cached_property
+    def _edges(self) -> set[int]:
+        return set(accumulate(map(len, map(bytes.split, self._plain.split(b"\n"))), initial=0))
+
+
+@dataclass(eq=False)
+class Question:
+    """A distinct input, with the tasks that ask it."""
+
+    answer: bytes  # its first words
+    tasks: list[Task] = field(default_factory=list)
+    texts: list[set[bytes]] = field(default_factory=list)  # the probes of each text in the input
+
+
+def is_phrase(probe: bytes) -> bool:
+    words = probe.count(b" ") + 1
+    return words == PROBE_WORDS or (words >= PHRASE_WORDS and len(probe) >= 16)
+
+
+class Quotes:
+    def __init__(self, tasks: Iterable[Task]) -> None:
+        questions: dict[tuple[bytes, ...], Question] = {}
+        for task in tasks:
+            texts = tuple(filter(None, map(_ends, _texts(task.input))))
+            answer = Words(next(_texts(task.expected), "")[:1000]).run(0, 6)
+            questions.setdefault(texts, Question(answer)).tasks.append(task)
+        self.answers = {question.answer for question in questions.values()}
+        self._index({probe for texts in questions for text in texts for probe in _probes(text)})
+
+        # What several inputs share is a template, a common phrase or background, and tells of no task.
+        shared: Counter[bytes] = Counter()
+        for texts in questions:
+            text = Words(b"\n".join(texts).decode())
+            shared.update({probe for probe, _, _ in self.find(text)})
+        most = 1 + min(2, len(questions) // 10)
+        self.owners: dict[bytes, list[Question]] = defaultdict(list)
+        for texts, question in questions.items():
+            own = ({probe for probe in _probes(text) if shared[probe] <= most} for text in texts)
+            question.texts = [probes for probes in own if probes]
+            if not question.texts and sum(text.count(b" ") + 1 for text in texts) <= PROBE_WORDS:
+                question.texts = [{b" ".join(texts)}] if len(texts) > 1 else []  # told apart only together
+            for probe in set().union(*question.texts):
+                self.owners[probe].append(question)
+        self.questions = [question for question in questions.values() if question.texts]
+        self._index(self.owners)
+
+    def _index(self, probes: Iterable[bytes]) -> None:
+        self._probes = set(probes)
+        # By how many first words are looked at, then by those words: the lengths of probes that begin so.
+        self._heads: dict[int, dict[tuple[bytes, ...], set[int]]] = defaultdict(dict)
+        for words in map(bytes.split, self._probes):
+            head = tuple(words[: 3 if len(words) >= 3 else 1])
+            self._heads[len(head)].setdefault(head, set()).add(len(words))
+
+    def find(self, text: Words) -> Iterator[tuple[bytes, int, int]]:
+        """Each probe in the text, with the range of words that it takes."""
+        words = text.words
+        for size, heads in self._heads.items():
+            runs = zip(*(words[skip:] for skip in range(size)), strict=False)
+            for start in compress(count(), map(heads.__contains__, runs)):
+                for length in heads[tuple(words[start : start + size])]:
+                    end = start + length
+                    probe = text.run(start, end)
+                    if probe in self._probes and (is_phrase(probe) or text.is_whole(start, end)):
+                        yield probe, start, end
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """The texts in a value, without its keys. A list of numbers is one text."""
+    stack = [value]
+    while stack:
+        value = stack.pop()
+        if isinstance(value, dict):
+            stack += reversed(value.values())
+        elif isinstance(value, list) and any(isinstance(item, str | dict) for item in value):
+            stack += reversed(value)
+        elif value is not None:
+            yield as_text(value)
+
+
+def _ends(text: str) -> bytes:
+    words = Words(text).words
+    return b" ".join(words[:END_WORDS] + words[END_WORDS:][-END_WORDS:])
+
+
+def _probes(text: bytes) -> Iterator[bytes]:
+    words = text.split()
+    last = max(0, len(words) - PROBE_WORDS)
+    for start in (*range(0, last, PROBE_WORDS), last):
+        yield b" ".join(words[start : start + PROBE_WORDS])
