@@ -1,0 +1,23 @@
+"""Pure functions from trials to evidence: intervals, power, gates and the verdict."""
+
+from harnessgit.evidence.bounds import look_level
+from harnessgit.evidence.gain import flips, measure_gain
+from harnessgit.evidence.pairs import Pair, pair_up
+from harnessgit.evidence.planning import chance_to_pass, choose_repeats, smallest_gain, trial_noise
+from harnessgit.evidence.verdict import judge
+from harnessgit.evidence.wording import points, unit
+
+__all__ = [
+    "Pair",
+    "chance_to_pass",
+    "choose_repeats",
+    "flips",
+    "judge",
+    "look_level",
+    "measure_gain",
+    "pair_up",
+    "points",
+    "smallest_gain",
+    "trial_noise",
+    "unit",
+]

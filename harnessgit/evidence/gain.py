@@ -1,0 +1,43 @@
+"""What a candidate gained over the base: the mean with its interval, and the tasks that flipped."""
+
+from collections.abc import Sequence
+
+from harnessgit.evidence.bounds import Bounds, look_level, lower_bound, upper_bound
+from harnessgit.evidence.pairs import Difference, Pair, at_best, at_worst, differences, extremes, mean
+from harnessgit.records import Gain, Task
+
+
+def measure_gain(pairs: Sequence[Pair], bounds: Bounds, look: int, seed: int = 0) -> Gain | None:
+    """None: no task was scored on both sides. The bound is computed, so every seed gives the same one."""
+    return gain_of(differences(pairs, *extremes(pairs, bounds)), bounds, look)
+
+
+def gain_of(found: Sequence[Difference], bounds: Bounds, look: int) -> Gain | None:
+    if not any(difference.scored for difference in found):
+        return None
+    level, worst = look_level(look), at_worst(found)
+    return Gain(
+        estimate=mean(worst),
+        low=lower_bound(worst, bounds, level),
+        high=upper_bound(at_best(found), bounds, level),
+        tasks=len(found),
+        look=look,
+        level=level,
+    )
+
+
+def flips(pairs: Sequence[Pair], bounds: Bounds) -> tuple[list[Task], list[Task]]:
+    """The tasks fixed and those broken: their score moved by half the range or more, whatever voids hide."""
+    lowest, highest = extremes(pairs, bounds)
+    return flips_of(differences(pairs, lowest, highest), highest - lowest)
+
+
+def flips_of(found: Sequence[Difference], width: float) -> tuple[list[Task], list[Task]]:
+    return (
+        [difference.task for difference in found if is_flip(difference.worst, width)],
+        [difference.task for difference in found if is_flip(-difference.best, width)],
+    )
+
+
+def is_flip(change: float, width: float) -> bool:
+    return change > width * (0.5 - 1e-9)  # a rounded half counts, as in 0.7 - 0.2

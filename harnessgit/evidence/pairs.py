@@ -1,0 +1,106 @@
+"""Each task with the base's and the candidate's trials on it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import fsum
+from typing import NamedTuple
+
+from harnessgit.evidence.bounds import Bounds
+from harnessgit.records import Task, Trial
+
+ENOUGH = 0.9  # the share of tasks that must be measured for a claim
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    task: Task
+    base: tuple[Trial, ...]
+    candidate: tuple[Trial, ...]
+
+    @property
+    def scored(self) -> bool:
+        """Both sides have a score."""
+        return bool(scores(self.base)) and bool(scores(self.candidate))
+
+
+class Difference(NamedTuple):
+    """The candidate's score less the base's on one task. The two differ only where it left trials void."""
+
+    task: Task
+    worst: float
+    best: float
+    scored: bool
+
+
+def pair_up(
+    tasks: Iterable[Task], base_trials: Iterable[Trial], candidate_trials: Iterable[Trial]
+) -> list[Pair]:
+    """One pair for each task, without control trials and the void ones that a retry made good."""
+    base, candidate = _by_task(base_trials), _by_task(candidate_trials)
+    return [Pair(task, _standing(base[task.key]), _standing(candidate[task.key])) for task in tasks]
+
+
+def _by_task(trials: Iterable[Trial]) -> defaultdict[str, list[Trial]]:
+    found = defaultdict(list)
+    for trial in trials:
+        if not trial.control:
+            found[trial.task].append(trial)
+    return found
+
+
+def _standing(trials: list[Trial]) -> tuple[Trial, ...]:
+    scored = [trial for trial in trials if trial.score is not None]
+    done = {trial.repeat for trial in scored}
+    # A repeat that was void on every retry is still one repeat.
+    void = {trial.repeat: trial for trial in trials if trial.repeat not in done}
+    return tuple(sorted([*scored, *void.values()], key=lambda trial: trial.repeat))
+
+
+def scores(trials: Iterable[Trial]) -> list[float]:
+    return [trial.score for trial in trials if trial.score is not None]
+
+
+def mean(values: Sequence[float]) -> float:
+    return fsum(values) / len(values)
+
+
+def both_ran(pairs: Iterable[Pair]) -> list[Pair]:
+    """A search need not run every val task, and one that it passed over says nothing."""
+    return [pair for pair in pairs if pair.base and pair.candidate]
+
+
+def extremes(pairs: Sequence[Pair], bounds: Bounds) -> tuple[float, float]:
+    """The range of scores or, where they have none, of those seen."""
+    if bounds:
+        return bounds
+    seen = [score for pair in pairs for score in scores(pair.base + pair.candidate)]
+    return min(seen, default=0.0), max(seen, default=0.0)
+
+
+def differences(pairs: Sequence[Pair], lowest: float, highest: float) -> list[Difference]:
+    """One for each task that the base scored. A void could hide any score, so both ends are kept."""
+    found = []
+    for pair in pairs:
+        if base := scores(pair.base):
+            known = scores(pair.candidate)
+            voids = max(len(pair.candidate), 1) - len(known)
+            worst, best = (mean(known + [end] * voids) - mean(base) for end in (lowest, highest))
+            found.append(Difference(pair.task, worst, best, bool(known)))
+    return found
+
+
+def by_cluster(values: Iterable[tuple[Task, float]]) -> list[float]:
+    """The mean in each cluster, since related tasks are one piece of evidence."""
+    clusters = defaultdict(list)
+    for task, value in values:
+        clusters[task.cluster].append(value)
+    return [mean(members) for members in clusters.values()]
+
+
+def at_worst(found: Iterable[Difference]) -> list[float]:
+    return by_cluster((difference.task, difference.worst) for difference in found)
+
+
+def at_best(found: Iterable[Difference]) -> list[float]:
+    return by_cluster((difference.task, difference.best) for difference in found)

@@ -1,0 +1,124 @@
+"""What a number of tasks can show, worked out before trials are spent on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from statistics import variance
+from typing import TYPE_CHECKING
+
+from harnessgit.evidence.bounds import NORMAL, Bounds, fewest_clusters, look_level, lower_bounds
+from harnessgit.evidence.pairs import Pair, at_worst, both_ran, differences, extremes, mean
+
+if TYPE_CHECKING:
+    from harnessgit.evidence.bounds import Array
+
+POWER = 0.8  # the chance that "likely" stands for
+CHURN = 0.1  # assumed share of tasks that an edit flips to no net effect: half break, and half are fixed
+MOST_REPEATS = 8
+MOST_CLUSTERS = 100_000  # no more than this are ever advised
+LUCK = 0.8  # luck is taken to be what the best of the useless candidates stays under this often
+SIMULATIONS = 1000
+
+
+def trial_noise(repeated_scores: Sequence[Sequence[float]]) -> float:
+    """The variance between trials of one task, pooled over the tasks that ran more than once."""
+    repeated = [scores for scores in repeated_scores if len(scores) > 1]
+    freedom = sum(len(scores) - 1 for scores in repeated)
+    return math.fsum(variance(scores) * (len(scores) - 1) for scores in repeated) / max(freedom, 1)
+
+
+def smallest_gain(
+    clusters: int, bounds: Bounds, look: int, noise: float = 0.0, repeats: int = 1
+) -> float | None:
+    """The true gain that so many tasks would likely show, if an edit flips whole tasks, with CHURN.
+
+    None: they can show no gain at all, or scores have no range to measure one by.
+    """
+    import numpy as np
+
+    level = look_level(look)
+    if bounds is None or clusters < fewest_clusters(level):
+        return None
+    width = bounds[1] - bounds[0]
+    gains = np.geomspace(1e-4, 1, 1000)
+    # The noise of both sides counts as more churn of the same variance.
+    churn = np.minimum(CHURN + 2 * noise / repeats / width**2, 1 - gains)
+    shares = np.stack([churn / 2, np.maximum(1 - gains - churn, 0), gains + churn / 2], axis=-1)
+    likely = _margin(np.array([-width, 0, width]), clusters * shares, bounds, level) > 0
+    return float(gains[likely.argmax()] * width) if likely.any() else None
+
+
+def choose_repeats(noise: float, bounds: Bounds, clusters: int, most: int) -> int:
+    """The fewest repeats that show nearly as small a gain as the most allowed would."""
+    most = max(1, min(most, MOST_REPEATS))
+    if noise <= 0:
+        return 1
+    if bounds is None:
+        return min(most, 3)  # there is nothing to weigh the noise against
+    best = smallest_gain(clusters, bounds, 1, noise, most)
+    if best is None:
+        return 1
+    good_enough = best + 0.02 * (bounds[1] - bounds[0])
+    for repeats in range(1, most):
+        if (smallest_gain(clusters, bounds, 1, noise, repeats) or math.inf) <= good_enough:
+            return repeats
+    return most
+
+
+def clusters_to_settle(seen: Sequence[float], bounds: Bounds, look: int) -> int | None:
+    """How many clusters like these would likely show a gain. None: no number within reach."""
+    import numpy as np
+
+    if not seen or mean(seen) <= 0:
+        return None
+    level = look_level(look)
+    values, shares = _histogram(np.asarray(seen))
+    sizes = np.unique(np.geomspace(fewest_clusters(level), MOST_CLUSTERS, 200).round())
+    likely = _margin(values, sizes[:, None] * shares, bounds, level) > 0
+    return int(sizes[likely.argmax()]) if likely.any() else None
+
+
+def chance_to_pass(
+    val: Sequence[Pair], bounds: Bounds, clusters: int, look: int, tried: int, seed: int
+) -> float:
+    """The chance that so many sealed clusters would show a gain, given val's best of `tried` candidates."""
+    import numpy as np
+
+    level, val = look_level(look), both_ran(val)
+    seen = np.asarray(at_worst(differences(val, *extremes(val, bounds))))
+    if clusters < fewest_clusters(level) or not seen.any():
+        return 0.0
+    # The second term keeps a handful of equal differences from passing for certainty.
+    error = math.sqrt((seen.var() + np.mean(seen**2) / len(seen)) / len(seen))
+    luck = error * NORMAL.inv_cdf(LUCK ** (1 / max(tried, 1)))
+    # A gain within luck's reach shrinks to nothing, and one far beyond it hardly at all.
+    gain = float(seen.mean())
+    shrunk = math.sqrt(gain**2 - luck**2) if gain > luck else min(gain, 0)
+
+    # Sealed tests are drawn with val's sizes of difference, and signs that give each its true gain.
+    rng = np.random.default_rng(seed % 2**64)
+    sizes, shares = _histogram(abs(seen))
+    up = (1 + np.clip(rng.normal(shrunk, error, (SIMULATIONS, 1)) / (sizes @ shares), -1, 1)) / 2
+    counts = rng.multinomial(clusters, np.hstack([up * shares, (1 - up) * shares]))
+    return float(np.mean(lower_bounds(np.append(sizes, -sizes), counts.astype(float), bounds, level) > 0))
+
+
+def _margin(values: Array, expected_counts: Array, bounds: Bounds, level: float) -> Array:
+    """What the lower bound exceeds with the chance POWER, taking it to vary as the mean does."""
+    import numpy as np
+
+    size = expected_counts.sum(axis=-1)
+    centre = expected_counts @ values / size
+    error = np.sqrt((expected_counts * (values - centre[..., None]) ** 2).sum(axis=-1)) / size
+    return np.asarray(lower_bounds(values, expected_counts, bounds, level) - NORMAL.inv_cdf(POWER) * error)
+
+
+def _histogram(values: Array) -> tuple[Array, Array]:
+    """A few values and their shares, with the same mean and nearly the same spread."""
+    import numpy as np
+
+    bins = np.round((values - values.min()) / (np.ptp(values) or 1) * 24).astype(int)
+    counts = np.bincount(bins)
+    used = counts > 0
+    return np.bincount(bins, values)[used] / counts[used], counts[used] / len(values)

@@ -1,0 +1,131 @@
+"""From the base's and the finalist's trials to a verdict."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from harnessgit.config import Gates, Grader
+from harnessgit.evidence.bounds import Bounds, fewest_clusters, look_level
+from harnessgit.evidence.gain import flips_of, gain_of
+from harnessgit.evidence.gates import Finding, growth, quality, regressions, required, usage, within_limit
+from harnessgit.evidence.pairs import Difference, Pair, at_worst, both_ran, differences, extremes, mean
+from harnessgit.evidence.planning import clusters_to_settle
+from harnessgit.evidence.wording import count
+from harnessgit.records import Gate, Verdict, VerdictWord
+
+
+def judge(
+    *,
+    sealed: Sequence[Pair] | None,
+    val: Sequence[Pair],
+    must_pass: Sequence[Pair],
+    grader: Grader,
+    gates: Gates,
+    safety: Gate,
+    look: int,
+    seed: int = 0,
+    sealed_clusters: int,
+) -> Verdict:
+    """`sealed` is None if the test stayed sealed; `look` is then the one that opening it would have been.
+
+    Nothing here is sampled, so every seed gives the same verdict.
+    """
+    bounds, val = grader.bounds, both_ran(val)
+    pairs = val if sealed is None else sealed
+    found, width = _differences(pairs, grader)
+    gain = None if sealed is None else gain_of(found, bounds, look)
+    cost, time = usage(pairs, lambda trial: trial.full_usd), usage(pairs, lambda trial: trial.seconds)
+
+    findings = {"regressions": regressions(found, bounds, width, gates.max_broken)}
+    findings["cost"] = within_limit("cost", cost, gates.max_cost_increase, "${:,.4f}")
+    findings["latency"] = within_limit("time", time, gates.max_latency_increase, "{:,.3f} s")
+    if sealed is None:
+        findings = {name: _on_val(finding) for name, finding in findings.items()}
+        must_pass = [pair for pair in must_pass if pair.candidate or pair.task.split != "test"]
+    findings = {"quality": quality(sealed, gain, bounds), **findings}
+    if gates.must_pass:
+        findings["must_pass"] = required(must_pass, grader.range[1])
+    findings["safety"] = Finding(safety.result, safety.detail, harm=safety.result == "fail")
+
+    word = _word(findings)
+    to_settle = None
+    if word == "unproven" and findings["quality"].result != "pass":
+        # Tasks added to a test that was opened are judged at the next look.
+        to_settle = _tasks_to_settle(found, bounds, look if sealed is None else look + 1)
+    fixed, broken = flips_of(found, width)
+    selected_on = at_worst(_differences(val, grader)[0])
+    return Verdict(
+        verdict=word,
+        gain=gain,
+        gates={name: finding.gate for name, finding in findings.items()},
+        caveats=(*_test_caveats(sealed, bounds, look, sealed_clusters), *_gate_caveats(findings, gates)),
+        split="val" if sealed is None else "test",
+        fixed=len(fixed),
+        broken=len(broken),
+        unscored=sum(not pair.scored for pair in pairs),
+        cost_change=growth(cost),
+        selection_gain=mean(selected_on) if selected_on else None,
+        tasks_to_settle=to_settle,
+    )
+
+
+def _differences(pairs: Sequence[Pair], grader: Grader) -> tuple[list[Difference], float]:
+    """With the width of the range. A grader without a range still says what a failure scores."""
+    lowest, highest = extremes(pairs, grader.bounds)
+    top = grader.range[1] if math.isfinite(grader.range[1]) else highest
+    return differences(pairs, min(lowest, grader.lowest), top), highest - lowest
+
+
+def _on_val(finding: Finding) -> Finding:
+    return finding._replace(detail=f"On val: {finding.detail[0].lower()}{finding.detail[1:]}")
+
+
+def _word(findings: dict[str, Finding]) -> VerdictWord:
+    if any(finding.harm for finding in findings.values()):
+        return "rejected"
+    if findings["quality"].result == "pass" and all(one.result != "fail" for one in findings.values()):
+        return "improved"
+    return "unproven"
+
+
+def _tasks_to_settle(found: Sequence[Difference], bounds: Bounds, look: int) -> int | None:
+    scored = [difference for difference in found if difference.scored]
+    seen = at_worst(scored)
+    clusters = clusters_to_settle(seen, bounds, look)
+    return math.ceil(clusters * len(scored) / len(seen)) if clusters else None
+
+
+def _test_caveats(sealed: Sequence[Pair] | None, bounds: Bounds, look: int, clusters: int) -> Iterator[str]:
+    if clusters < (needed := fewest_clusters(look_level(look))):
+        yield (
+            f"The sealed test has {count(clusters, 'independent task')}, "
+            f"and no gain can be shown on fewer than {needed}."
+        )
+    if sealed is None:
+        yield "The test stayed sealed. Counts are from val, which chose the finalist and so flatters it."
+        return
+    if bounds is None:
+        yield "Scores have no range, so the interval is a t interval and only approximate."
+    if 0 < clusters < 0.9 * len(sealed):
+        yield f"Related tasks count once, so {len(sealed):,} sealed tasks weigh as {clusters:,}."
+    with_base = [pair for pair in sealed if any(trial.score is not None for trial in pair.base)]
+    if left_out := len(sealed) - len(with_base):
+        yield f"Left out: {count(left_out, 'sealed task')} on which the base could not be scored."
+    voided = sum(
+        not pair.candidate or any(trial.score is None for trial in pair.candidate) for pair in with_base
+    )
+    if voided:
+        yield (
+            f"The finalist has unscored trials on {count(voided, 'sealed task')}. "
+            "They count as the lowest score in the gain."
+        )
+
+
+def _gate_caveats(findings: dict[str, Finding], gates: Gates) -> Iterator[str]:
+    asked_for = {
+        "must_pass": bool(gates.must_pass),
+        "cost": gates.max_cost_increase is not None,
+        "latency": gates.max_latency_increase is not None,
+    }
+    for name, is_set in asked_for.items():
+        if is_set and findings[name].result == "not measured":
+            yield f"The {name} gate is set, but could not be measured."

@@ -1,0 +1,28 @@
+"""Numbers as a user reads them."""
+
+from harnessgit.evidence.bounds import Bounds
+
+
+def points(difference: float, bounds: Bounds) -> str:
+    """A signed difference: in hundredths where scores go from 0 to 1, else in the grader's units."""
+    if unit(bounds):
+        return f"{100 * difference:+z.1f}"
+    return f"{difference:+,.0f}" if 100 <= abs(difference) < 1e15 else f"{difference:+z.3g}"
+
+
+def unit(bounds: Bounds) -> str:
+    return "points" if bounds and tuple(bounds) == (0, 1) else ""
+
+
+def amount(difference: float, bounds: Bounds) -> str:
+    return f"{points(difference, bounds)} {unit(bounds)}".rstrip()
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def quoted(names: list[str]) -> str:
+    """A few of the user's own names, kept short and on one line."""
+    shown = ", ".join(repr(name if len(name) <= 40 else name[:39] + "…") for name in names[:3])
+    return f"{shown} and {len(names) - 3:,} more" if len(names) > 3 else shown
