@@ -1,0 +1,25 @@
+"""Running a candidate's code: warm workers, the sandboxes around them, and the folders that they run in."""
+
+from harnessgit.execution.bubblewrap import bubblewrap_works
+from harnessgit.execution.choice import choose_sandbox
+from harnessgit.execution.folder import Folder, remove_tree
+from harnessgit.execution.place import Place, make_place
+from harnessgit.execution.program import Outcome, Program
+from harnessgit.execution.proposer import run_proposer_command
+from harnessgit.execution.sandbox import ProcessSandbox, Sandbox
+from harnessgit.execution.slot import Slot
+
+__all__ = [
+    "Folder",
+    "Outcome",
+    "Place",
+    "ProcessSandbox",
+    "Program",
+    "Sandbox",
+    "Slot",
+    "bubblewrap_works",
+    "choose_sandbox",
+    "make_place",
+    "remove_tree",
+    "run_proposer_command",
+]

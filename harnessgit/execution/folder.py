@@ -1,0 +1,213 @@
+"""A folder that is kept equal to a snapshot, at the cost of what differs."""
+
+# Paths are strings here, since pathlib would cost more than the system calls do.
+import os
+import shutil
+import stat
+import subprocess
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+
+from harnessgit.errors import InputError
+from harnessgit.execution.notify import Notifier
+from harnessgit.records import EXECUTABLE, REGULAR, SYMLINK, Change, Entry, File, Snapshot
+
+MAX_CHANGED_FILES = 5_000
+MAX_CHANGED_BYTES = 50_000_000
+EMPTY = Snapshot("", {}, lambda blob: b"")
+
+# Enough of a file's status to tell that it was written to or replaced. It starts with the mode.
+Stamp = tuple[int, ...]
+
+
+class Folder:
+    """`fixtures` are there whatever the snapshot: links and mount points, with None for an empty folder."""
+
+    def __init__(
+        self, path: Path, fixtures: Mapping[str, File | None] = {}, notifier: Notifier | None = None
+    ) -> None:
+        self.path = path
+        self.snapshot = EMPTY  # the last one synced
+        self.remade = 0  # how often the folder itself or a fixture was made, which undoes a mount on it
+        self._fixtures = fixtures
+        self._notifier = notifier
+        self._files: dict[str, Entry] = {}  # what belongs here
+        self._folders: set[str] = set()
+        self._stamps: dict[str, Stamp] = {}  # what was put here
+        self._inode = 0
+
+    def sync(self, snapshot: Snapshot, spare: Collection[str] = ()) -> None:
+        """Make the folder equal the snapshot, but leave the `spare` paths as they are."""
+        same = bool(self._inode) and snapshot.id == self.snapshot.id
+        if same and not spare and self._notifier and self._notifier.is_quiet(self):
+            return
+        stale = [path for path in self.written(lambda path: path in spare) if path not in spare]
+        if not same:
+            files, self._folders = self._plan(snapshot)
+            stale += [path for path, entry in self._files.items() if files.get(path) != entry]
+            stale += [
+                path
+                for path, stamp in self._stamps.items()
+                if stat.S_ISDIR(stamp[0]) and path not in self._folders
+            ]
+            self._files, self.snapshot = files, snapshot
+        try:
+            for path in stale:
+                self._remove(path)
+            self._fill()
+        except BaseException:
+            self._inode, self._stamps = 0, {}  # half done, so the next sync trusts nothing
+            raise
+        if self._notifier and not spare:
+            self._notifier.settle(self)
+
+    def written(self, descend: Callable[[str], bool] = lambda path: True) -> dict[str, Stamp | None]:
+        """The paths that differ from the last sync, as they are now. None: gone.
+
+        It looks inside a folder that it did not make only if `descend` says so.
+        """
+        if self._inode and self._notifier and self._notifier.is_quiet(self):
+            return {}
+        self._mend_top()
+        found = dict(self._walk(descend))
+        differ: dict[str, Stamp | None] = {p: now for p, now in found.items() if self._stamps.get(p) != now}
+        return differ | dict.fromkeys(self._stamps.keys() - found.keys())
+
+    def changes(self, ignore: Callable[[str], bool]) -> list[Change]:
+        """What differs from the last snapshot. `ignore` is asked about files, and folders as `name/`."""
+        hint = "Keep build output and downloads out of the folder, or list them in .gitignore."
+        try:
+            written = self.written(lambda path: path in self._folders or not ignore(path + "/"))
+            paths = [
+                path
+                for path, now in written.items()
+                if (path in self._files or is_file(now)) and not ignore(path)
+            ]
+            size = sum(now[2] for path in paths if (now := written[path]) and is_file(now))
+            if len(paths) > MAX_CHANGED_FILES or size > MAX_CHANGED_BYTES:
+                raise InputError(
+                    f"too much changed: {len(paths):,} files of {size:,} bytes, such as {min(paths)}; "
+                    f"the limits are {MAX_CHANGED_FILES:,} files and {MAX_CHANGED_BYTES:,} bytes",
+                    hint=hint,
+                )
+            found = [Change(p, self.snapshot.file(p), self.read(p, written[p])) for p in sorted(paths)]
+        except OSError as error:
+            raise InputError(f"cannot read what changed: {str(error)[:300]}", hint=hint) from None
+        return [change for change in found if change.before != change.after]
+
+    def read(self, path: str, stamp: Stamp | None) -> File | None:
+        """A file that `written` found. None for a folder, socket or pipe."""
+        if not stamp or not is_file(stamp):
+            return None
+        full = self.path / path
+        mode = git_mode(stamp)
+        return File(os.fsencode(os.readlink(full)) if mode == SYMLINK else full.read_bytes(), mode)
+
+    def _plan(self, snapshot: Snapshot) -> tuple[dict[str, Entry], set[str]]:
+        files = dict(snapshot.entries)
+        if covered := tuple(f"{path}/" for path in self._fixtures):
+            files = {path: entry for path, entry in files.items() if not f"{path}/".startswith(covered)}
+        folders = {path for path, file in self._fixtures.items() if file is None}
+        for folder in {path.rpartition("/")[0] for path in (*files, *self._fixtures)}:
+            while folder and folder not in folders:
+                folders.add(folder)
+                folder = folder.rpartition("/")[0]
+        for path in folders & files.keys():  # or else a symlink there would lead writes out of the folder
+            del files[path]
+        return files, folders
+
+    def _mend_top(self) -> None:
+        if self.path.is_symlink() or not self.path.is_dir():
+            remove_tree(self.path)
+            self.path.mkdir(parents=True)
+            self._inode = 0
+        status = self.path.stat()
+        if status.st_mode & 0o700 != 0o700:
+            self.path.chmod(0o755)
+        if status.st_ino != self._inode:
+            self._inode = status.st_ino
+            self.remade += 1
+
+    def _walk(self, descend: Callable[[str], bool]) -> Iterator[tuple[str, Stamp]]:
+        waiting = [""]
+        while waiting:
+            prefix = waiting.pop()
+            if self._notifier:
+                self._notifier.watch(self, f"{self.path}/{prefix}")
+            with os.scandir(f"{self.path}/{prefix}") as listing:
+                for item in listing:
+                    path, stamp = prefix + item.name, _stamp(item.stat(follow_symlinks=False))
+                    yield path, stamp
+                    if stat.S_ISDIR(stamp[0]) and (self._stamps.get(path) == stamp or descend(path)):
+                        waiting.append(path + "/")
+
+    def _remove(self, path: str) -> None:
+        # Only below folders of our own making, or that were spared: a link may stand where one was.
+        parent = f"{self.path}/{path}".rpartition("/")[0]
+        if "/" not in path or os.path.realpath(parent) == os.path.join(
+            os.path.realpath(self.path), path.rpartition("/")[0]
+        ):
+            remove_tree(self.path / path)
+        self._stamps.pop(path, None)
+
+    def _fill(self) -> None:
+        # Dated back, so that a write within the same tick of the clock still changes the stamp.
+        date = time.time_ns() - 2_000_000_000
+        missing = (self._folders | self._files.keys() | self._fixtures.keys()) - self._stamps.keys()
+        for path in sorted(missing):
+            if not {"", ".", ".."}.isdisjoint(path.split("/")):
+                raise InputError(f"the path {path!r} leads out of the candidate's folder")
+            full = f"{self.path}/{path}"
+            if path in self._folders:
+                os.mkdir(full)
+                if self._notifier:
+                    self._notifier.watch(self, full)
+            else:
+                file = self._fixtures.get(path) or self.snapshot.file(path)
+                assert file
+                _write(full, file, date)
+            self.remade += path in self._fixtures
+            self._stamps[path] = _stamp(os.lstat(full))
+
+
+def is_file(stamp: Stamp | None) -> bool:
+    return stamp is not None and (stat.S_ISREG(stamp[0]) or stat.S_ISLNK(stamp[0]))
+
+
+def git_mode(stamp: Stamp) -> int:
+    return SYMLINK if stat.S_ISLNK(stamp[0]) else EXECUTABLE if stamp[0] & stat.S_IXUSR else REGULAR
+
+
+def remove_tree(path: Path) -> None:
+    """Remove whatever is at a path, if anything, without following links."""
+    try:
+        if stat.S_ISDIR(path.lstat().st_mode):
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except (OSError, RecursionError):  # read-only, or nested deeper than Python goes
+        if path.is_symlink():
+            raise
+        subprocess.run(["chmod", "-R", "u+rwX", path.absolute()], capture_output=True)
+        subprocess.run(["rm", "-rf", path.absolute()], capture_output=True)
+        if os.path.lexists(path):
+            raise OSError(f"cannot remove {path}") from None
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    if stat.S_ISDIR(status.st_mode):
+        return (status.st_mode, status.st_ino)
+    return (status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _write(path: str, file: File, date: int) -> None:
+    if file.mode == SYMLINK:
+        os.symlink(file.data, path)
+        return
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if file.mode == EXECUTABLE else 0o644)
+    with open(fd, "wb") as out:
+        out.write(file.data)
+    os.utime(path, ns=(date, date))

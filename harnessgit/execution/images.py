@@ -1,0 +1,93 @@
+"""The image that containers start from, and a Python to run the worker in one that has none."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from docker.errors import ImageNotFound  # type: ignore[import-untyped]
+from docker.utils.build import create_archive, exclude_paths  # type: ignore[import-untyped]
+
+from harnessgit.config import Run
+from harnessgit.errors import InputError
+from harnessgit.execution.interpreter import outermost
+from harnessgit.execution.workspace import INSIDE, Bind
+
+LIST_LIBRARIES = "import ctypes, json, math, select, socket; print(open('/proc/self/maps').read())"
+
+
+class LentPython(NamedTuple):
+    command: list[str]
+    binds: list[Bind]
+
+
+def find_image(api: Any, run: Run, root: Path, hidden: Callable[[str], bool]) -> str:
+    """The id of the image, pulled or built if need be, so that every container has the same one."""
+    if run.dockerfile:
+        return _build(api, root, run.dockerfile, lambda path: path == run.env_file or hidden(path))
+    try:
+        return str(api.inspect_image(run.image)["Id"])
+    except ImageNotFound:
+        for event in api.pull(run.image, stream=True, decode=True):
+            if "error" in event:
+                raise InputError(
+                    f"cannot pull {run.image}: {event['error']}", hint="Check [run] image."
+                ) from None
+    return str(api.inspect_image(run.image)["Id"])
+
+
+def lent_python() -> LentPython:
+    """harnessgit's own interpreter with its own loader and libraries, so that it runs in any Linux image."""
+    python = Path(sys.executable).resolve()
+    listing = subprocess.run(
+        [python, "-I", "-S", "-c", LIST_LIBRARIES], capture_output=True, text=True
+    ).stdout
+    libraries = {
+        Path(line[line.index("/") :]) for line in listing.splitlines() if ".so" in line and "/" in line
+    }
+    loader = next((path for path in libraries if path.name.startswith("ld-")), None)
+    if not loader:
+        raise InputError(
+            "the Docker image has no Python 3.9 or later, and this machine's cannot be lent to it",
+            hint="Add python3 to the image.",
+        )
+    folders = {path.parent for path in libraries}
+    needed = outermost({python, Path(os.__file__).resolve().parent, *folders})
+
+    def lent(path: Path) -> Path:
+        return INSIDE / "host" / path.relative_to("/")
+
+    search = os.pathsep.join(str(lent(folder)) for folder in sorted(folders))
+    command = [str(lent(loader)), "--library-path", search, str(lent(python))]
+    return LentPython(command, [Bind(path, lent(path)) for path in needed])
+
+
+def _build(api: Any, root: Path, name: str, hidden: Callable[[str], bool]) -> str:
+    """Build with the project's folder as the context, less all that a trial must not see."""
+    ignore_file = root / ".dockerignore"
+    try:
+        recipe = (root / name).read_text(encoding="utf-8")
+        lines = ignore_file.read_text(encoding="utf-8").splitlines() if ignore_file.exists() else []
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"[run] dockerfile: cannot read it: {error}", hint="Check the path.") from None
+    patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+    paths = exclude_paths(str(root), [*patterns, "**/.git"])
+    files = sorted(path for path in paths if ".git" not in path.split("/") and not hidden(path))
+    log, image = "", ""
+    with create_archive(str(root), files, extra_files=[(".harnessgit.Dockerfile", recipe)]) as context:
+        options = {
+            "custom_context": True,
+            "dockerfile": ".harnessgit.Dockerfile",
+            "rm": True,
+            "forcerm": True,
+        }
+        for event in api.build(fileobj=context, decode=True, **options):
+            log = (log + event.get("stream", ""))[-2000:]
+            image = event.get("aux", {}).get("ID", image)
+            if "error" in event:
+                raise InputError(
+                    f"{name} does not build: {event['error']}\n{log}".strip(), hint=f"Mend {name}."
+                )
+    return image

@@ -1,0 +1,129 @@
+"""Where trials run: the interpreter, the environment, the mounts and the limits."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from harnessgit.config import Run
+from harnessgit.errors import InputError
+from harnessgit.execution.interpreter import expand_home, find_interpreter, home_of, needed_folders
+
+# Passed on without being asked for. They describe this machine, and hold no secrets.
+BASE = (
+    *("PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+)
+NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+REFERENCE = re.compile(rf"\$(?:\$|({NAME.pattern})|\{{({NAME.pattern})\}})")
+SHORTEST_SECRET = 8  # masking "1" or "true" would ruin a trace and protect nothing
+
+
+@dataclass(frozen=True)
+class Place:
+    root: Path  # the project's folder in the user's checkout
+    repo: tuple[Path, ...]  # the checkout's top and its git folder
+    home: Path  # the user's
+    python: Path
+    python_folders: tuple[Path, ...]  # all that the interpreter needs to read
+    image_python: str | None  # the interpreter's name in a Docker image
+    env: Mapping[str, str] = field(repr=False)
+    host_only: frozenset[str]  # variables that describe this machine, so that an image keeps its own
+    secrets: tuple[str, ...] = field(repr=False)  # values to mask in traces, longest first
+    mounts: tuple[Path, ...]
+    memory_mb: int
+    processes: int
+    network: bool
+    isolate: Literal["trial", "candidate"]
+
+
+def make_place(
+    root: Path, repo: Sequence[Path], run: Run, environ: Mapping[str, str], overrides: Mapping[str, str] = {}
+) -> Place:
+    root, hidden, home = root.resolve(), tuple(path.resolve() for path in repo), home_of(environ).resolve()
+    in_image = run.sandbox in ("auto", "docker") and bool(run.image or run.dockerfile)
+    python = find_interpreter(root, None if in_image else run.python, environ)
+
+    base = {"LANG": "C.UTF-8"} | {name: environ[name] for name in BASE if name in environ}
+    base["PATH"] = os.pathsep.join([str(python.executable.parent), base.get("PATH", os.defpath)])
+    if python.user_base:
+        base["PYTHONUSERBASE"] = python.user_base
+    passed, secrets = _variables(root, run, {**environ, **overrides})
+    env = {**base, **passed, **overrides}
+    if "PATH" in passed:
+        env["PATH"] = os.pathsep.join([str(python.executable.parent), env["PATH"]])
+    # A real key that an override replaces must be masked too, should a trial come by it some other way.
+    secrets |= {environ[name] for name in passed if name in overrides and name in environ}
+    secrets |= {value for value in overrides.values() if not value.startswith("http://127.0.0.1:")}
+    return Place(
+        root=root,
+        repo=hidden,
+        home=home,
+        python=python.executable,
+        python_folders=needed_folders(python, (root, home, *hidden), (root, *hidden)),
+        image_python=run.python if in_image else None,
+        env=env,
+        host_only=frozenset(base.keys() - passed.keys() - overrides.keys()),
+        secrets=tuple(sorted((s for s in secrets if len(s) >= SHORTEST_SECRET), key=lambda s: (-len(s), s))),
+        mounts=tuple(_mount(name, root, hidden, environ) for name in run.mounts),
+        memory_mb=run.memory_mb,
+        processes=run.processes,
+        network=run.network,
+        isolate=run.isolate,
+    )
+
+
+def _variables(root: Path, run: Run, known: Mapping[str, str]) -> tuple[dict[str, str], set[str]]:
+    """The variables that the config passes on, and the values among them that may be secret."""
+    from_file = _read_env_file(root, run.env_file) if run.env_file else {}
+    passed: dict[str, str] = {}
+    secrets = set(from_file.values())
+
+    def look_up(name: str) -> str:
+        if (value := known.get(name, from_file.get(name))) is None:
+            raise InputError(
+                f"[run] env needs the variable {name}, which is not set",
+                hint=f"Export {name}, or take it out of [run] env.",
+            )
+        secrets.add(value)
+        return value
+
+    for item in run.env:
+        name, has_value, value = item.partition("=")
+        if not NAME.fullmatch(name) or "\0" in value:
+            raise InputError(f"[run] env: {name!r} is not a variable", hint="Write NAME or NAME=value.")
+        if has_value:
+            passed[name] = REFERENCE.sub(lambda m: look_up(m[1] or m[2]) if m.lastindex else "$", value)
+        else:
+            passed[name] = look_up(name)
+    return {**passed, **from_file}, secrets | set(passed.values())
+
+
+def _read_env_file(root: Path, name: str) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    try:
+        with (root / name).open(encoding="utf-8-sig") as file:
+            values = {key: value for key, value in dotenv_values(stream=file).items() if value is not None}
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"[run] env_file: cannot read {name}: {error}", hint="Give a UTF-8 file of NAME=value lines."
+        ) from None
+    if bad := [key for key, value in values.items() if "=" in key or "\0" in key + value]:
+        raise InputError(f"[run] env_file: {bad[0]!r} in {name} cannot be a variable")
+    return values
+
+
+def _mount(name: str, root: Path, hidden: tuple[Path, ...], environ: Mapping[str, str]) -> Path:
+    path = Path(os.path.normpath(root / expand_home(name, environ)))
+    if not os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a name that is too long)
+        raise InputError(f"[run] mounts: there is no {path}", hint="Make it, or take it out of [run] mounts.")
+    real = path.resolve()
+    if ".git" in real.parts or any(other.is_relative_to(real) for other in (root, *hidden)):
+        raise InputError(
+            f"[run] mounts: {name} would show trials your checkout or its history",
+            hint="Mount only the untracked files and folders that the harness needs.",
+        )
+    return path

@@ -1,0 +1,99 @@
+"""Turning what the user's function returned, or raised, into plain data."""
+
+from __future__ import annotations
+
+import enum
+import json
+import math
+import os
+import re
+import traceback
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .monitor import OUTAGE_STATUS
+from .wire import Message
+
+MAX_DEPTH = 100
+OUTAGE_NAME = re.compile(
+    "Connect(ion)?(Error|Timeout)|APITimeout|ReadTimeout|RemoteProtocolError|gaierror|RateLimit|TooManyRequests"
+    "|Throttl|ResourceExhausted|Overloaded|ServiceUnavailable|InternalServerError|BadGateway"
+)
+OUTAGE_HTTP = (429, 500, 502, 503, 504, 529)
+OUR_FRAMES = (os.path.dirname(__file__) + "/", "<frozen importlib", os.path.dirname(os.__file__) + "/")
+FOLDER = os.getcwd() + "/"
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(_plain(value, ()))
+
+
+def failure(error: BaseException) -> Message:
+    if isinstance(error, SystemExit):
+        cause = "outage" if error.code == OUTAGE_STATUS else "crash"
+        return {"cause": cause, "error": _text(f"called exit({error.code!r}) and returned no answer")}
+    cause = "outage" if any(map(_is_outage, _chain(error))) else "crash"
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(OUR_FRAMES):
+        frames = frames.tb_next
+    text = "".join(traceback.format_exception(type(error), error, frames, limit=-30))
+    return {
+        "cause": "memory" if isinstance(error, MemoryError) else cause,
+        "error": _text(text.replace(FOLDER, "").rstrip()[-20_000:]),
+    }
+
+
+def _plain(value: Any, parents: tuple[int, ...]) -> Any:
+    if isinstance(value, enum.Enum):
+        value = value.value
+    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, str):
+        return _text(value)
+    if isinstance(value, (bytes, bytearray)):
+        return value.decode(errors="replace")
+    if id(value) in parents or len(parents) >= MAX_DEPTH:
+        return "..."
+    inside = (*parents, id(value))
+    if isinstance(value, Mapping):
+        return {_text(str(_plain(key, inside))): _plain(item, inside) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item, inside) for item in value]
+    if isinstance(value, (set, frozenset)):
+        return sorted((_plain(item, inside) for item in value), key=str)
+    if hasattr(type(value), "__dataclass_fields__"):
+        return {name: _plain(getattr(value, name, None), inside) for name in value.__dataclass_fields__}
+    for method in ("model_dump", "tolist"):  # pydantic and numpy
+        if hasattr(type(value), method):
+            return _plain(getattr(value, method)(), inside)
+    return _text(str(value))
+
+
+def _text(text: str) -> str:
+    """Without lone surrogates, which UTF-8 cannot hold."""
+    return text.encode(errors="replace").decode()
+
+
+def _is_outage(error: BaseException) -> bool:
+    if isinstance(error, BrokenPipeError):  # a ConnectionError, but as a rule to a child process
+        return False
+    names = [kind.__name__ for kind in type(error).__mro__]
+    if any(map(OUTAGE_NAME.search, names)):
+        return True
+    if not {"HTTPError", "APIStatusError"}.isdisjoint(names):  # urllib, requests, httpx and the model SDKs
+        response = getattr(error, "response", None)
+        return getattr(response, "status_code", getattr(error, "code", None)) in OUTAGE_HTTP
+    return False
+
+
+def _chain(error: BaseException) -> Iterator[BaseException]:
+    waiting: list[Any] = [error]
+    seen = set()
+    while waiting:
+        link = waiting.pop()
+        if isinstance(link, BaseException) and id(link) not in seen:
+            seen.add(id(link))
+            yield link
+            waiting += [link.__cause__, link.__context__]
+            if isinstance(group := getattr(link, "exceptions", None), tuple):
+                waiting += group

@@ -1,0 +1,79 @@
+"""Whether a process can be forked into trials that share nothing, and what each fork must renew."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+import threading
+import warnings
+from contextlib import suppress
+
+
+def fork() -> int:
+    """Fork into a new process group, so that a child's `kill 0` stays with the child."""
+    if sys.version_info < (3, 12):
+        pid = os.fork()
+    else:
+        with warnings.catch_warnings():  # about threads, which `hazard` has already judged
+            warnings.simplefilter("ignore", DeprecationWarning)
+            pid = os.fork()
+    if not pid:
+        os.setpgid(0, 0)
+        # `random` reseeds itself after a fork, and numpy does not.
+        if numpy_random := sys.modules.get("numpy.random"):
+            numpy_random.seed(int.from_bytes(os.urandom(4), "big"))
+    return pid
+
+
+def open_files() -> set[int]:
+    return set(_open_files())
+
+
+def hazard(inherited: set[int]) -> str:
+    """What forks of this process would lose or share. Empty if nothing."""
+    if others := [thread.name for thread in threading.enumerate() if thread is not threading.main_thread()]:
+        return f"leaves a thread running ({others[0]})"
+    for fd, status in _open_files().items():
+        if fd in inherited:
+            continue
+        if stat.S_ISSOCK(status.st_mode) or stat.S_ISFIFO(status.st_mode):
+            return "leaves a connection, pipe or event loop open"
+        if stat.S_ISREG(status.st_mode) and not status.st_nlink:
+            return "leaves a temporary file open"
+    return ""
+
+
+def has_native_threads() -> bool:
+    """Whether threads outlast a fork. Libraries that are ready for one, such as OpenBLAS, stop theirs."""
+    if _threads() <= threading.active_count():
+        return False
+    if not (pid := fork()):
+        os._exit(0)
+    wait(pid)
+    return _threads() > threading.active_count()
+
+
+def wait(pid: int) -> int:
+    try:
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except ChildProcessError:  # the candidate's import chose to ignore SIGCHLD
+        return 0
+
+
+def positions(inherited: set[int]) -> dict[int, int]:
+    """Where each open file stands. Forks share this, so each trial puts it back."""
+    files = (fd for fd, status in _open_files().items() if stat.S_ISREG(status.st_mode))
+    return {fd: os.lseek(fd, 0, os.SEEK_CUR) for fd in files if fd not in inherited}
+
+
+def _threads() -> int:
+    return len(os.listdir("/proc/self/task")) if sys.platform == "linux" else 0
+
+
+def _open_files() -> dict[int, os.stat_result]:
+    found = {}
+    for fd in range(256):  # new files take the lowest free numbers
+        with suppress(OSError):
+            found[fd] = os.fstat(fd)
+    return found

@@ -1,0 +1,125 @@
+"""Importing an entry from the candidate's folder, and telling its modules from installed ones."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import site
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from types import FrameType, ModuleType
+from typing import Any
+
+FOLDER = os.getcwd()
+PACKAGES = tuple(folder + "/" for folder in (*site.getsitepackages(), site.getusersitepackages()))
+INSTALLED = (os.path.dirname(os.__file__) + "/", *PACKAGES)
+STARTUP_MODULES: frozenset[str] = getattr(
+    sys.modules[__name__.rpartition(".")[0]], "STARTUP_MODULES", frozenset()
+)
+
+
+def is_candidates(path: str) -> bool:
+    return path.startswith(FOLDER + "/") and not path.startswith(INSTALLED)
+
+
+def has_candidate_code(names: Iterable[str]) -> bool:
+    return any(is_candidates(_file(name)) for name in list(names))
+
+
+def installed_since(known: Iterable[str]) -> list[str]:
+    """Modules of installed packages and the standard library that were imported after the known ones."""
+    before = set(known)
+    return [name for name in list(sys.modules) if name not in before and _file(name).startswith(INSTALLED)]
+
+
+def import_entry(entry: str) -> Callable[..., Any]:
+    target, _, attributes = entry.rpartition(":")
+    found: Any = _import_module(target)
+    for name in attributes.split("."):
+        found = getattr(found, name)
+    if not callable(found):
+        raise TypeError(f"{entry} is not a function")
+    return found  # type: ignore[no-any-return]
+
+
+@contextmanager
+def noting_variables() -> Iterator[dict[str, str]]:
+    """The environment variables that the candidate's own modules set meanwhile."""
+    variables: dict[str, str] = {}
+    putenv = os.putenv
+
+    def note(name: Any, value: Any) -> None:
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_code.co_name != "<module>":
+            frame = frame.f_back
+        if frame and is_candidates(frame.f_code.co_filename):
+            variables[os.fsdecode(name)] = os.fsdecode(value)
+        putenv(name, value)
+
+    os.putenv = note
+    try:
+        yield variables
+    finally:
+        os.putenv = putenv
+
+
+def _import_module(target: str) -> ModuleType:
+    is_file = target.endswith(".py")
+    path = os.path.normpath(os.path.join(FOLDER, target))
+    sys.argv[:] = [target]
+    sys.path_importer_cache.clear()  # it remembers what an earlier candidate's folder held
+    _add_src()
+    _put_first(FOLDER)
+    if not is_file:
+        return importlib.import_module(target)
+    if os.path.dirname(path) != FOLDER:
+        if os.path.exists(os.path.join(os.path.dirname(path), "__init__.py")):
+            parts = os.path.relpath(path, FOLDER)[:-3].split("/")
+            return importlib.import_module(".".join(parts[1:] if _in_src(parts[0]) else parts))
+        _put_first(os.path.dirname(path))
+    name = os.path.basename(path)[:-3]
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _put_first(folder: str) -> None:
+    sys.path.insert(0, folder)
+    _forget(folder, lambda name: name not in STARTUP_MODULES)
+
+
+def _in_src(name: str) -> bool:
+    return name == "src" and not os.path.exists(os.path.join(FOLDER, "src", "__init__.py"))
+
+
+def _add_src() -> None:
+    """Packages under src/ go ahead of any installed copy of themselves."""
+    src = os.path.join(FOLDER, "src")
+    if os.path.isdir(src) and _in_src("src"):
+        later = (index for index, folder in enumerate(sys.path) if (folder + "/").startswith(PACKAGES))
+        sys.path.insert(next(later, len(sys.path)), src)
+        _forget(src, lambda name: _file(name).startswith(PACKAGES))
+
+
+def _forget(folder: str, may: Callable[[str], bool]) -> None:
+    """Drop preloaded modules that a folder's own modules would have hidden."""
+    names = {
+        name.removesuffix(".py")
+        for name in os.listdir(folder)
+        if name.endswith(".py") or os.path.exists(os.path.join(folder, name, "__init__.py"))
+    }
+    if hidden := {name for name in names if name in sys.modules and may(name)}:
+        for name in [name for name in sys.modules if name.partition(".")[0] in hidden]:
+            del sys.modules[name]
+
+
+def _file(name: str) -> str:
+    try:  # not getattr, which would wake a lazy module
+        path = object.__getattribute__(sys.modules[name], "__dict__").get("__file__")
+    except (AttributeError, KeyError):
+        return ""
+    return path if isinstance(path, str) else ""

@@ -1,0 +1,121 @@
+"""The supervisor's hold on the zygote and on the candidates that it forks."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import socket
+from collections.abc import Collection, Sequence
+
+from . import processes, wire
+from .monitor import Failure, Monitor, Sink, Source
+from .wire import Message
+
+BOOT = os.path.join(os.path.dirname(__file__), "boot.py")
+PATIENCE = 30  # seconds for a step that runs none of the user's code
+
+
+class Gone(Exception):
+    """The process ended, or stopped making sense, before it replied."""
+
+
+class Link:
+    """A process that answers requests."""
+
+    def __init__(self, monitor: Monitor, pid: int, link: socket.socket) -> None:
+        self.pid = pid
+        self._monitor = monitor
+        self._socket = link
+        self._replies = Source(link.fileno())
+        link.settimeout(PATIENCE)
+
+    def send(self, message: Message, fds: Sequence[int] = ()) -> None:
+        """Sends a request, and with it gives away these open files."""
+        try:
+            processes.send_signal([self.pid], signal.SIGCONT)  # in case an earlier trial stopped it
+            wire.send_request(self._socket, message, fds)
+        except OSError:
+            raise Gone from None
+        finally:
+            for fd in fds:
+                os.close(fd)
+
+    def reply(
+        self,
+        timeout: float = PATIENCE,
+        sources: Sequence[Source] = (),
+        sink: Sink | None = None,
+        uncounted: Collection[int] | None = None,
+    ) -> Message:
+        replies = self._replies
+        self._monitor.wait(
+            lambda: replies.ended or replies.data.endswith(b"\n"),
+            timeout,
+            [replies, *sources],
+            sink,
+            uncounted=uncounted,
+            needs=self.pid,
+        )
+        message = parse(replies.data)
+        replies.data, replies.size = bytearray(), 0
+        if message is None:
+            raise Gone
+        return message
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+class Candidate(Link):
+    """A process that has imported a candidate, or is about to."""
+
+    def __init__(self, monitor: Monitor, pid: int, link: socket.socket, out: int, err: int) -> None:
+        super().__init__(monitor, pid, link)
+        self.stdout, self.stderr = Source(out), Source(err)
+        self.helpers: list[int] = []  # processes that its import started
+        self.forks = False  # for each trial; else it runs them itself
+        self.reusable = False
+
+    def close(self) -> None:
+        super().close()
+        os.close(self.stdout.fd)
+        os.close(self.stderr.fd)
+
+
+class Zygote(Link):
+    def __init__(self, monitor: Monitor, python: str, env: dict[str, str]) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            pid = monitor.spawn([python, BOOT, "zygote"], env, [theirs.fileno()])
+        monitor.forget(pid)
+        super().__init__(monitor, pid, ours)
+        self.preloaded = 0  # how many of the modules that are wanted
+        self.tainted = False  # it holds some of a candidate's code, so it serves that one alone
+
+    def ask(self, message: Message, fds: Sequence[int] = (), timeout: float = PATIENCE) -> Message:
+        self.send(message, fds)
+        try:
+            return self.reply(timeout)
+        except Failure:
+            raise Gone from None
+
+    def fork(self) -> Candidate:
+        (ours, theirs), (out, stdout), (err, stderr) = socket.socketpair(), os.pipe(), os.pipe()
+        try:
+            reply = self.ask({"fork": True}, [theirs.detach(), stdout, stderr])
+        except Gone:
+            for fd in (ours.detach(), out, err):
+                os.close(fd)
+            raise
+        self.tainted = reply["tainted"]
+        return Candidate(self._monitor, reply["pid"], ours, out, err)
+
+
+def parse(data: bytearray) -> Message | None:
+    """The user's code can write to its end of a link, so what comes may be anything."""
+    try:
+        message = json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+    return message if isinstance(message, dict) else None

@@ -1,0 +1,111 @@
+"""Finding and weighing processes. Linux has all that this needs; elsewhere `ps` comes close."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+LINUX = sys.platform == "linux"
+LISTS_CHILDREN = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+PAGE = os.sysconf("SC_PAGE_SIZE")
+PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
+
+try:
+    import ctypes
+
+    _prctl = ctypes.CDLL(None).prctl
+    _prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
+    HAS_PRCTL = True
+except (ImportError, OSError, AttributeError):
+    HAS_PRCTL = False
+
+
+def adopt_orphans() -> None:
+    """Keep every descendant below this process, whatever becomes of its parent."""
+    if HAS_PRCTL:
+        _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def set_private(private: bool) -> None:
+    """Whether this process's memory and open files are closed to other processes of the same user."""
+    if HAS_PRCTL:
+        _prctl(PR_SET_DUMPABLE, int(not private), 0, 0, 0)
+
+
+def send_signal(pids: Iterable[int], number: int = signal.SIGKILL) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def descendants(top: int) -> list[int]:
+    """Parents come before their children. Those that have ended and are not yet reaped are included."""
+    table = None if LISTS_CHILDREN else _children_of_all(top)
+    found = [top]
+    for pid in found:
+        found += _children(pid) if table is None else table.pop(pid, [])
+    return found[1:]
+
+
+def resident(pid: int) -> int | None:
+    """A process's memory in bytes, or None if it has ended."""
+    if not LINUX:
+        rows = _ps("-o", "state=,rss=", "-p", str(pid))
+        return int(rows[0][1]) * 1024 if rows and not rows[0][0].startswith("Z") else None
+    fields = _stat(pid)
+    # A process whose first thread has ended shows as a zombie while its other threads run.
+    if not fields or (fields[0] in b"ZX" and int(fields[17]) <= 1):
+        return None
+    return int(fields[21]) * PAGE
+
+
+def proportional(pid: int) -> int | None:
+    """A process's memory with each shared page split among its users. Slower than `resident`."""
+    _, found, rest = _read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")
+    return int(rest.split()[0]) * 1024 if found else None
+
+
+def _children(pid: int) -> list[int]:
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    return [int(word) for thread in threads for word in _read(f"/proc/{pid}/task/{thread}/children").split()]
+
+
+def _children_of_all(top: int) -> dict[int, list[int]]:
+    table: dict[int, list[int]] = {}
+    if LINUX:
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            if fields := _stat(pid):
+                table.setdefault(int(fields[1]), []).append(pid)
+        return table
+    for row in _ps("-A", "-o", "pid=,ppid="):
+        pid, parent = map(int, row)
+        with suppress(OSError):  # it has ended, as `ps` itself has
+            # Nothing adopts orphans here, so they are known by the session that `top` leads.
+            orphan = os.getsid(pid) == top and parent == 1 and pid != top
+            table.setdefault(top if orphan else parent, []).append(pid)
+    return table
+
+
+def _stat(pid: int) -> list[bytes]:
+    return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def _ps(*arguments: str) -> list[list[str]]:
+    import subprocess
+
+    listing = subprocess.run(["/bin/ps", *arguments], capture_output=True, text=True).stdout
+    return [row.split() for row in listing.splitlines()]

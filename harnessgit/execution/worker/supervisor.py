@@ -1,0 +1,76 @@
+"""The worker's first process. It answers the slot, and ends everything below it when the slot hangs up."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+from contextlib import suppress
+
+from . import processes, wire
+from .commands import find_program, run_command
+from .entries import Entries
+from .monitor import HungUp, Monitor
+from .wire import Message
+
+
+def main() -> None:
+    requests, replies = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+    wire.silence(0, 1)
+    processes.adopt_orphans()
+    processes.set_private(True)
+    # In a sandbox this is process 1, which gets no signal from inside unless it has a handler for it.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if os.getpid() != 1:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, _hang_up)
+    if not (first := requests.readline()):
+        return
+    setting = json.loads(first)
+    monitor = Monitor(requests.fileno(), setting.get("limits"))
+    try:
+        env = setting.get("env", dict(os.environ))
+        if setting.get("relay"):
+            from .relay import start_relay
+
+            start_relay(*setting["relay"])
+        python = setting.get("python") and find_program(setting["python"], env)
+        entries = Entries(monitor, python, env)
+        reply: Message = {}
+        while True:
+            replies.write(wire.line(reply))
+            replies.flush()
+            if monitor.stuck or not (line := requests.readline()).endswith(b"\n"):
+                break
+            reply = _answer(json.loads(line), monitor, entries, env)
+            if strays := _strays(setting.get("strays")):
+                entries.reset()
+                reply.update(cause="checkout", error=f"ran {strays} from your checkout, not the candidate's")
+            reply.update(loaded=entries.keys(), stuck=monitor.stuck)
+    except (HungUp, ConnectionError):
+        pass
+    finally:
+        monitor.end_all()
+    os._exit(0)
+
+
+def _answer(request: Message, monitor: Monitor, entries: Entries, env: dict[str, str]) -> Message:
+    entries.keep_only(request.get("keep", ()))
+    if "command" in request:
+        return run_command(monitor, request, {**env, **request["env"]}, entries.pids())
+    if "entry" in request:
+        return entries.load(request)
+    return entries.call(request) if "input" in request else {}
+
+
+def _strays(path: str | None) -> str:
+    """The first file of the checkout that was run, as startup/sitecustomize.py noted it."""
+    with suppress(OSError):
+        if path and os.path.isfile(path):
+            with open(path, errors="replace") as file:
+                return file.readline(4096).strip()
+    return ""
+
+
+def _hang_up(*_: object) -> None:
+    raise HungUp

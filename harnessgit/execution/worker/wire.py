@@ -1,0 +1,47 @@
+"""How the worker's processes talk: requests carry open files, and replies are lines of JSON."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+from collections.abc import Sequence
+from typing import Any
+
+Message = dict[str, Any]
+
+
+def line(message: Message) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
+def send_request(link: socket.socket, message: Message, fds: Sequence[int] = ()) -> None:
+    body = json.dumps(message).encode()
+    data = len(body).to_bytes(4, "big") + body
+    sent = socket.send_fds(link, [data], fds) if fds else 0
+    if sent < len(data):
+        link.sendall(data[sent:])
+
+
+def next_request(link: socket.socket) -> tuple[Message, list[int]]:
+    """Waits for a request. Ends this process when there will be no more."""
+    size, fds, _, _ = socket.recv_fds(link, 4, 3)
+    if not size:
+        os._exit(0)
+    for fd in fds:
+        os.set_inheritable(fd, False)
+    return json.loads(link.recv(int.from_bytes(size, "big"), socket.MSG_WAITALL)), fds
+
+
+def take_stdin() -> socket.socket:
+    """The socket on standard input, moved to where no child inherits it."""
+    link = socket.socket(fileno=os.dup(0))
+    silence(0)
+    return link
+
+
+def silence(*fds: int) -> None:
+    null = os.open(os.devnull, os.O_RDWR)
+    for fd in fds:
+        os.dup2(null, fd)
+    os.close(null)
