@@ -1,0 +1,96 @@
+"""Evolves the router example on real customer questions, starting from the intents' names alone.
+
+    python -m tests.benchmarks.banking77 path/to/test.csv
+
+The file has the columns `text` and `category`. BANKING77 was collected and labelled by PolyAI: Casanueva et
+al., "Efficient Intent Detection with Dual Sentence Encoders", 2020, CC BY 4.0. It is not included here.
+"""
+
+import argparse
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import tomli
+import tomli_w
+
+import harnessgit
+
+ROUTER = Path(harnessgit.__file__).parent / "examples" / "router"
+TARGET_POINTS, TARGET_SECONDS = 15, 300
+FOREIGN = ("ANTHROPIC_", "OPENAI_", "CLAUDE", "GIT_", "VIRTUAL_ENV")
+
+
+def run(repo, *command):
+    env = {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN)}
+    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    env |= {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "OPENAI_BASE_URL": "http://127.0.0.1:9/v1"}
+    return subprocess.run(command, cwd=repo, env=env, check=True, stdout=subprocess.PIPE).stdout
+
+
+def build(repo, questions, seed):
+    with questions.open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.DictReader(file)
+        if not {"text", "category"} <= set(rows.fieldnames or ()):
+            sys.exit(f"{questions} needs the columns text and category.")
+        intents = sorted({row["category"] for row in rows})
+    shutil.copytree(ROUTER, repo, ignore=shutil.ignore_patterns("__pycache__", "README.md"))
+    shutil.copyfile(questions, repo / "tickets.csv")
+    (repo / "queues.txt").write_text("".join(f"{intent}\n" for intent in intents), encoding="utf-8")
+    settings = tomli.loads((repo / "harnessgit.toml").read_text())
+    settings["tasks"]["expected"] = "category"
+    if seed is not None:
+        settings["run"]["seed"] = seed
+    (repo / "harnessgit.toml").write_text(tomli_w.dumps(settings))
+    run(repo, sys.executable, "download.py")
+    run(repo, "git", "init", "--quiet", "--initial-branch=main")
+    run(repo, "git", "add", ".")
+    run(repo, "git", "-c", "user.name=Benchmark", "-c", "user.email=b@example.com", "commit", "-qm", "Start")
+
+
+def command(repo, name):
+    return json.loads(run(repo, sys.executable, "-m", "harnessgit", name, "--json"))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("csv", type=Path)
+    parser.add_argument("--seed", type=int, help="of the search; the splits never change")
+    arguments = parser.parse_args()
+    if not arguments.csv.is_file():
+        parser.error(f"{arguments.csv} is not a file")
+    with tempfile.TemporaryDirectory() as folder:
+        repo = Path(folder) / "router"
+        build(repo, arguments.csv, arguments.seed)
+        start = time.monotonic()
+        result = command(repo, "evolve")
+        seconds = time.monotonic() - start
+        scores = {candidate["id"]: candidate["scores"] for candidate in command(repo, "log")}
+
+    gain, spent = result["gain"], result["spent"]
+    print(f"verdict      {result['verdict']}")
+    if gain:
+        base, final = (
+            scores[name]["test"]["mean"] for name in (f"{result['campaign']}/0", result["best"]["id"])
+        )
+        print(
+            f"accuracy     {base:.1%} at the base, {final:.1%} at the end, on {gain['tasks']:,} sealed tasks"
+        )
+        print(
+            f"sealed gain  {100 * gain['estimate']:+.1f} points "
+            f"({1 - 2 * gain['level']:.0%}: {100 * gain['low']:+.1f} to {100 * gain['high']:+.1f})"
+        )
+    print(f"spent        {spent['candidates']} candidates, {spent['trials']:,} trials")
+    print(f"wall time    {seconds:.0f} s on {os.cpu_count()} cores")
+    if not gain or 100 * gain["estimate"] < TARGET_POINTS or seconds >= TARGET_SECONDS:
+        sys.exit(f"Missed the target: at least {TARGET_POINTS} points in under {TARGET_SECONDS} s.")
+
+
+if __name__ == "__main__":
+    main()
