@@ -25,8 +25,7 @@ def json_rows(name: str, text: str) -> Iterator[Row]:
         yield from reader.listed_rows()
         if not reader.done:
             raise reader.error("there is more after the list of tasks", SHAPE)
-    elif not reader.done and name.lower().endswith(".json") and _Reader(name, text).enter_wrapper():
-        reader.enter_wrapper()
+    elif not reader.done and name.lower().endswith(".json") and reader.enter_wrapper():
         yield from reader.listed_rows()
     else:
         while not reader.done:
@@ -73,13 +72,17 @@ class _Reader:
         """If the file is like {"version": 1, "tasks": [...]}, move into that list."""
         start = self.at, self.line
         whole = self._value()
-        if not (self.done and isinstance(whole, dict)) or any(fold(key) in INPUTS[:2] for key in whole):
+        alone = self.done
+        self.at, self.line = start
+        if not (alone and isinstance(whole, dict)):
             return False
         lists = [key for key, value in whole.items() if isinstance(value, list) and _holds_objects(value)]
         lists = [key for key in lists if fold(key) in _WRAPPERS] or lists
-        if not lists:
-            return False
-        self.at, self.line = start
+        if not lists or (fold(lists[0]) not in _WRAPPERS and any(fold(key) in INPUTS for key in whole)):
+            raise self.error(
+                "the file holds one object, and no list of tasks",
+                f'{SHAPE} Put them in a list; from pandas, save with orient="records".',
+            )
         if len(lists) > 1:
             raise self.error(
                 f"both {short(lists[0])} and {short(lists[1])} could be the list of tasks",

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from harnessgit.errors import InputError
 from harnessgit.tasks.columns import RESERVED, fold
-from harnessgit.tasks.rows import FEWER, MAX_BYTES, MAX_COLUMNS, MAX_ROWS, Row, short
+from harnessgit.tasks.rows import FEWER, MAX_BYTES, MAX_COLUMNS, Row, short
 
 SEPARATORS = ",\t;|"
 TOP = 30  # the header is among so many first rows that are not empty
-MAX_RECORDS = 20 * MAX_ROWS  # empty ones included; Excel can save a million
+MAX_CELLS = 2_000_000
+MAX_RECORDS, MAX_WIDTH = 2_000_000, 20_000  # with the empty rows and columns of a whole Excel sheet
 QUOTING = 'Put a cell in double quotes if it holds the separator or a quote, and write each " inside as "".'
 
 
@@ -40,9 +41,23 @@ def table_rows(name: str, text: str, separator: str, likely_columns: Collection[
     if not (header := next(records, None)):
         return
     columns = _columns(name, header)
-    for record in records:
-        if record.cells != header.cells:  # files joined end to end repeat it
-            yield _row(name, record, columns, len(header.cells))
+    wider, as_wide = None, None
+    for number, record in enumerate(records):
+        if number * len(header.cells) >= MAX_CELLS:
+            raise InputError(f"{name} has more than {MAX_CELLS:,} cells", hint=FEWER)
+        if record.cells == header.cells:  # files joined end to end repeat it
+            continue
+        yield _row(name, record, columns, len(header.cells))
+        if record.width > header.width:
+            wider = wider or record
+        elif record.width == header.width:
+            as_wide = record
+        # Some exports end every row with a separator. In only some rows, one may have shifted the cells.
+        if wider and as_wide:
+            raise InputError(
+                f"{name}, line {wider.line}: {wider.width} cells, where the header has {header.width}",
+                hint=QUOTING,
+            )
 
 
 def _records(name: str, text: str, separator: str, *, strict: bool) -> Iterator[_Record]:
@@ -53,6 +68,8 @@ def _records(name: str, text: str, separator: str, *, strict: bool) -> Iterator[
         for number, raw in enumerate(reader):
             if number > MAX_RECORDS:
                 raise InputError(f"{name} has more than {MAX_RECORDS:,} rows", hint="Delete the empty ones.")
+            if len(raw) > MAX_WIDTH:
+                raise InputError(f"{name}, line {line}: more than {MAX_COLUMNS} columns", hint=FEWER)
             if filled := bool("".join(raw).strip()):
                 # Spaces around one line are slips. In a cell of several lines they may be indentation.
                 cells = [cell if "\n" in cell else cell.strip().lstrip("\ufeff") for cell in raw]
@@ -81,9 +98,11 @@ def _find_header(name: str, text: str, separators: str, names: set[str]) -> tupl
             under_title = all(_filled(above) < _filled(record) for above in records[:index])
             if not (under_title or (known and record.after_gap) or (known > 1 and index == 1)):
                 continue
+            several = _filled(record) > 1
+            if not several and separator != separators[0]:
+                continue  # a lone name is no sign of another separator
             below = records[index + 1 :]
             fit = sum(len(row.cells) <= len(record.cells) <= row.width for row in below) / max(len(below), 1)
-            several = _filled(record) > 1
             if (rank := (known, fit if several or known else 0.5, several)) > best:
                 best, choice = rank, (separator, index)
     return choice
