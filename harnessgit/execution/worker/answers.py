@@ -25,6 +25,8 @@ FOLDER = os.getcwd() + "/"
 
 
 def to_json(value: Any) -> str:
+    if type(value) is str:  # the usual answer, by the shortest way
+        return json.encoder.encode_basestring_ascii(_text(value))
     return json.dumps(_plain(value, ()))
 
 

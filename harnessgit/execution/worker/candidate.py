@@ -1,4 +1,8 @@
-"""The process that imports one candidate, and then runs its trials."""
+"""The process that imports one candidate, and then runs its trials.
+
+After a fork, each page that Python touches is copied, and that is most of a trial's overhead. So the path of
+a trial keeps to plain system calls, and builds no message that it can do without.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +10,16 @@ import inspect
 import json
 import os
 import socket
+import struct
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from . import answers, forking, importing, processes, wire
-from .wire import Message
+
+TWO_FILES = struct.Struct("ii")
+ROOM = socket.CMSG_LEN(TWO_FILES.size)
+parse_value = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
 
 
 def serve(link: socket.socket) -> None:
@@ -35,28 +42,70 @@ def serve(link: socket.socket) -> None:
         "modules": importing.installed_since(known),
         "variables": variables,
     }
-    positions, known, environment = forking.positions(inherited), list(sys.modules), dict(os.environb)
+    trials = Trials(function, forking.positions(inherited))
     processes.set_private(True)
     link.sendall(wire.line(report))
-    while True:
-        request, (job, result) = wire.next_request(link)
-        status = 0
-        if not request["fork"]:
-            _trial(function, request["keywords"], job, result, list)
-        elif child := forking.fork():
+    trials.serve(link)
+
+
+class Trials:
+    def __init__(self, function: Function, positions: dict[int, int]) -> None:
+        self._function = function
+        self._positions = list(positions.items())
+        self._modules = list(sys.modules)
+        self._environment = dict(os.environb)
+
+    def serve(self, link: socket.socket) -> NoReturn:
+        """A request is two flags, with a pipe that brings the input and one that takes the result."""
+        while True:
+            flags, files, _, _ = link.recvmsg(2, ROOM)
+            if not flags:
+                os._exit(0)
+            (forks, keywords), (job, result) = flags, TWO_FILES.unpack(files[0][2])
+            status = 0
+            if not forks:
+                self._run(keywords, job, result)
+            elif child := forking.fork():
+                status = forking.wait(child)
+            else:
+                try:
+                    os.close(link.detach())  # so that a trial cannot speak for later ones
+                    for fd, position in self._positions:
+                        os.lseek(fd, position, os.SEEK_SET)
+                    self._run(keywords, job, result)
+                    os._exit(0)
+                finally:
+                    os._exit(1)
             os.close(job)
             os.close(result)
-            status = forking.wait(child)
-        else:
-            try:
-                os.close(link.detach())
-                for fd, position in positions.items():
-                    os.lseek(fd, position, os.SEEK_SET)
-                _trial(function, request["keywords"], job, result, lambda: _imported(known, environment))
-                os._exit(0)
-            finally:
-                os._exit(1)
-        link.sendall(wire.line({"status": status}))
+            link.sendall(b'{"status": %d}\n' % status)
+
+    def _run(self, keywords: int, job: int, result: int) -> None:
+        """The result is a sign, JSON, and a line with the modules that were imported."""
+        pid = os.getpid()
+        processes.set_private(False)
+        os.set_inheritable(job, False)
+        os.set_inheritable(result, False)
+        # An earlier trial's children may have changed this for all who share these pipes.
+        os.set_blocking(1, True)
+        os.set_blocking(2, True)
+        chunks = []
+        while chunk := os.read(job, 2**16 if chunks else 400):
+            chunks.append(chunk)
+        try:
+            value = parse_value(b"".join(chunks).decode(), 0)[0]
+            report = "=" + answers.to_json(self._function(value, bool(keywords)))
+        except BaseException as error:
+            report = "!" + json.dumps(answers.failure(error))
+        if os.getpid() != pid:  # a fork of the user's own has come back here
+            os._exit(0)
+        _flush()
+        # Packages may have read variables that the trial set, and then they must not be preloaded.
+        if len(sys.modules) != len(self._modules) and os.environb == self._environment:
+            report += "\n" + " ".join(importing.installed_since(self._modules))
+        data = report.encode()
+        while data:
+            data = data[os.write(result, data) :]
 
 
 class Function:
@@ -96,36 +145,9 @@ class Function:
         return self._function(*positional, **named)
 
 
-def _trial(
-    function: Function, keywords: bool, job: int, result: int, imported: Callable[[], list[str]]
-) -> None:
-    pid = os.getpid()
-    processes.set_private(False)
-    for fd in (1, 2):  # an earlier trial's children may have changed this for all who share the pipe
-        with suppress(OSError):
-            os.set_blocking(fd, True)
-    with open(job, "rb", buffering=0) as file:
-        value = json.loads(file.readall())
-    report: Message
-    try:
-        report = {"json": answers.to_json(function(value, keywords))}
-    except BaseException as error:
-        report = answers.failure(error)
-    if os.getpid() != pid:  # a fork of the user's own has come back here
-        os._exit(0)
-    _flush()
-    with open(result, "wb") as pipe:
-        pipe.write(wire.line({**report, "modules": imported()}))
-
-
-def _imported(known: list[str], environment: dict[bytes, bytes]) -> list[str]:
-    """What a trial imported, unless it also set variables that those packages may have read."""
-    if len(sys.modules) == len(known) or os.environb != environment:
-        return []
-    return importing.installed_since(known)
-
-
 def _flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(Exception):
-            stream.flush()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except Exception:  # the user's code may have closed or replaced them
+        pass

@@ -6,10 +6,9 @@ import os
 import signal
 import time
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any
 
-from . import processes
+from . import processes, wire
 from .links import PATIENCE, Candidate, Gone, Zygote, parse
 from .monitor import Failure, Monitor, Sink, Source, exit_failure
 from .wire import Message
@@ -45,11 +44,8 @@ class Entries:
             self._drop(key)
 
     def reset(self) -> None:
-        for link in (self._zygote, *self._loaded.values()):
-            if link:
-                link.close()
-        self._zygote, self._loaded = None, {}
-        self._monitor.end_all()
+        self.keep_only(())
+        self._retire_zygote()
 
     def load(self, request: Message) -> Message:
         """Import a candidate. The reply has `slow` if each trial will need an import of its own."""
@@ -57,12 +53,12 @@ class Entries:
             zygote = self._ready_zygote(request["timeout"])
             candidate = zygote.fork()
         except Gone:
-            self.reset()
+            self._retire_zygote()
             return dict(AGAIN)
         key, others, started = request["key"], self.pids(), time.monotonic()
         self._loaded[key] = candidate
         try:
-            candidate.send({"entry": request["entry"]})
+            candidate.send(wire.request({"entry": request["entry"]}))
             report = candidate.reply(request["timeout"], [candidate.stdout, candidate.stderr], None, others)
             if "cause" in report:
                 raise _claimed(report)
@@ -73,7 +69,8 @@ class Entries:
         if report.get("variables") != self._variables:
             self._variables, self._wanted = report.get("variables"), {}
             if zygote.preloaded:
-                self.reset()
+                self._drop(key)
+                self._retire_zygote()
                 return dict(AGAIN)
         learned = self._learn(report.get("modules"))
         hazard = str(report.get("hazard") or "")
@@ -103,7 +100,7 @@ class Entries:
         started = time.monotonic()
         try:
             processes.send_signal(candidate.helpers, signal.SIGCONT)
-            candidate.send({"fork": candidate.forks, "keywords": request["keywords"]}, [job, result])
+            candidate.send(bytes([candidate.forks, request["keywords"]]), [job, result])
             ended = candidate.reply(
                 request["timeout"],
                 [returned, candidate.stdout, candidate.stderr],
@@ -119,21 +116,22 @@ class Entries:
             sink.close()
             os.close(back)
         reply = {"seconds": seconds, "stdout": candidate.stdout.take(), "stderr": candidate.stderr.take()}
-        report = parse(returned.data) or {}
-        if isinstance(report.get("json"), str):
-            reply["json"] = report["json"]
+        body, _, modules = returned.data.partition(b"\n")
+        if body.startswith(b"="):
+            reply["json"] = body[1:].decode(errors="replace")
         else:
+            report = parse(body[1:])
             problem = _claimed(report) if report else _no_answer(ended.get("status"))
             reply.update(cause=problem.cause, error=problem.error)
         # Packages that a trial imports would be imported again by every trial, unless they are preloaded.
-        learned = candidate.forks and seconds > WORTH_PRELOADING and self._learn(report.get("modules"))
-        if learned or not candidate.reusable:
+        matters = candidate.forks and seconds > WORTH_PRELOADING
+        if (matters and self._learn(modules.decode(errors="replace").split())) or not candidate.reusable:
             self._drop(key)
         return reply
 
     def _ready_zygote(self, timeout: float) -> Zygote:
         if self._zygote and self._zygote.tainted:
-            self.reset()
+            self._retire_zygote()
         if not self._zygote:
             assert self._python
             self._zygote = Zygote(self._monitor, self._python, self._env)
@@ -149,7 +147,7 @@ class Entries:
             zygote.preloaded = len(self._wanted)
             if reply["refused"]:
                 self._refused.add(reply["refused"])
-                self.reset()
+                self._retire_zygote()
                 return self._ready_zygote(timeout)
         return zygote
 
@@ -173,11 +171,19 @@ class Entries:
         if candidate := self._loaded.pop(key, None):
             self._monitor.end_all(self.pids())
             candidate.close()
-            with suppress(Gone):
-                if self._zygote:
-                    return int(self._zygote.ask({"reap": candidate.pid})["status"])
-            self.reset()
+            try:
+                if self._zygote and candidate.pid in self._zygote.children:
+                    return self._zygote.reap(candidate.pid)
+            except Gone:
+                self._retire_zygote()
         return None
+
+    def _retire_zygote(self) -> None:
+        """The candidates that it forked stay loaded."""
+        if self._zygote:
+            self._zygote.close()
+            self._zygote = None
+        self._monitor.end_all(self.pids())
 
 
 def _claimed(report: Message) -> Failure:

@@ -5,20 +5,12 @@ from __future__ import annotations
 import os
 import stat
 import sys
-import threading
-import warnings
 from contextlib import suppress
 
 
 def fork() -> int:
     """Fork into a new process group, so that a child's `kill 0` stays with the child."""
-    if sys.version_info < (3, 12):
-        pid = os.fork()
-    else:
-        with warnings.catch_warnings():  # about threads, which `hazard` has already judged
-            warnings.simplefilter("ignore", DeprecationWarning)
-            pid = os.fork()
-    if not pid:
+    if not (pid := os.fork()):
         os.setpgid(0, 0)
         # `random` reseeds itself after a fork, and numpy does not.
         if numpy_random := sys.modules.get("numpy.random"):
@@ -32,8 +24,11 @@ def open_files() -> set[int]:
 
 def hazard(inherited: set[int]) -> str:
     """What forks of this process would lose or share. Empty if nothing."""
-    if others := [thread.name for thread in threading.enumerate() if thread is not threading.main_thread()]:
-        return f"leaves a thread running ({others[0]})"
+    # Not imported here, since once it is, its bookkeeping doubles the cost of a fork.
+    if threading := sys.modules.get("threading"):
+        for thread in threading.enumerate():
+            if thread is not threading.main_thread():
+                return f"leaves a thread running ({thread.name})"
     for fd, status in _open_files().items():
         if fd in inherited:
             continue
@@ -46,12 +41,12 @@ def hazard(inherited: set[int]) -> str:
 
 def has_native_threads() -> bool:
     """Whether threads outlast a fork. Libraries that are ready for one, such as OpenBLAS, stop theirs."""
-    if _threads() <= threading.active_count():
+    if _threads() <= 1:
         return False
     if not (pid := fork()):
         os._exit(0)
     wait(pid)
-    return _threads() > threading.active_count()
+    return _threads() > 1
 
 
 def wait(pid: int) -> int:

@@ -30,11 +30,11 @@ class Link:
         self._replies = Source(link.fileno())
         link.settimeout(PATIENCE)
 
-    def send(self, message: Message, fds: Sequence[int] = ()) -> None:
+    def send(self, request: bytes, fds: Sequence[int] = ()) -> None:
         """Sends a request, and with it gives away these open files."""
         try:
             processes.send_signal([self.pid], signal.SIGCONT)  # in case an earlier trial stopped it
-            wire.send_request(self._socket, message, fds)
+            wire.send(self._socket, request, fds)
         except OSError:
             raise Gone from None
         finally:
@@ -90,11 +90,12 @@ class Zygote(Link):
             pid = monitor.spawn([python, BOOT, "zygote"], env, [theirs.fileno()])
         monitor.forget(pid)
         super().__init__(monitor, pid, ours)
+        self.children: set[int] = set()
         self.preloaded = 0  # how many of the modules that are wanted
         self.tainted = False  # it holds some of a candidate's code, so it serves that one alone
 
     def ask(self, message: Message, fds: Sequence[int] = (), timeout: float = PATIENCE) -> Message:
-        self.send(message, fds)
+        self.send(wire.request(message), fds)
         try:
             return self.reply(timeout)
         except Failure:
@@ -109,7 +110,13 @@ class Zygote(Link):
                 os.close(fd)
             raise
         self.tainted = reply["tainted"]
+        self.children.add(reply["pid"])
         return Candidate(self._monitor, reply["pid"], ours, out, err)
+
+    def reap(self, pid: int) -> int:
+        """The exit status of a child that has ended."""
+        self.children.remove(pid)
+        return int(self.ask({"reap": pid})["status"])
 
 
 def parse(data: bytearray) -> Message | None:

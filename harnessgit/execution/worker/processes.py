@@ -97,11 +97,15 @@ def _stat(pid: int) -> list[bytes]:
 
 
 def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
-    except OSError:
-        return b""
+    data = b""
+    with suppress(OSError):
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            while chunk := os.read(fd, 2**14):
+                data += chunk
+        finally:
+            os.close(fd)
+    return data
 
 
 def _ps(*arguments: str) -> list[list[str]]:

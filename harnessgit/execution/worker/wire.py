@@ -15,9 +15,12 @@ def line(message: Message) -> bytes:
     return json.dumps(message).encode() + b"\n"
 
 
-def send_request(link: socket.socket, message: Message, fds: Sequence[int] = ()) -> None:
+def request(message: Message) -> bytes:
     body = json.dumps(message).encode()
-    data = len(body).to_bytes(4, "big") + body
+    return len(body).to_bytes(4, "big") + body
+
+
+def send(link: socket.socket, data: bytes, fds: Sequence[int] = ()) -> None:
     sent = socket.send_fds(link, [data], fds) if fds else 0
     if sent < len(data):
         link.sendall(data[sent:])
