@@ -37,6 +37,7 @@ class Move:
     reason: str
     path: str
     content: Callable[[], bytes]
+    faint: bool = False  # its effect would drown in noise, so it waits until nothing else is left
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,13 @@ class Operators:
     def propose(self, job: Job) -> Proposal:
         read = folder_reader(job.folder)
         tried = {attempt.summary for attempt in job.attempts if job.parent in attempt.parents}
-        for operator in sorted(self._operators(job, read), key=lambda operator: -operator.draw(job)):
-            for move in operator.moves:
-                if move.summary not in tried:
-                    write_changes(job.folder, [_change(move.path, read(move.path), move.content())])
-                    return Proposal(move.summary, move.reason)
-        raise NothingLeft("the operators have tried every edit that they can make to this parent")
+        operators = sorted(self._operators(job, read), key=lambda operator: -operator.draw(job))
+        moves = [move for operator in operators for move in operator.moves if move.summary not in tried]
+        if not moves:
+            raise NothingLeft("the operators have tried every edit that they can make to this parent")
+        move = min(moves, key=lambda move: move.faint)
+        write_changes(job.folder, [_change(move.path, read(move.path), move.content())])
+        return Proposal(move.summary, move.reason)
 
     def _operators(self, job: Job, read: Read) -> Iterator[Operator]:
         if path := self._examples:
@@ -104,7 +106,7 @@ def _additions(job: Job, path: str, examples: Examples) -> Iterator[Move]:
     """All of the failures at once, then half as many, down to a batch whose effect would drown in noise."""
     cases = examples.missing(job.focus, job.rng)
     sizes = [len(cases)] if cases else []
-    while sizes and sizes[-1] // 2 >= math.sqrt(len(job.focus)) / 2:
+    while sizes and not _is_faint(sizes[-1] // 2, job):
         sizes.append(sizes[-1] // 2)
     last = _decided(job.attempts, _ADDED)[-1:]
     too_many = next((int(match[1]) for match, kept in last if not kept), math.inf)
@@ -115,6 +117,7 @@ def _additions(job: Job, path: str, examples: Examples) -> Iterator[Move]:
             "Examples of these, spread over the expected answers, may fix others like them.",
             path,
             partial(examples.adding, cases[:size]),
+            _is_faint(size, job),
         )
 
 
@@ -142,7 +145,13 @@ def _removals(job: Job, path: str, examples: Examples) -> Iterator[Move]:
     for rows, what, reason in choices:
         if rows not in offered:
             offered.append(rows)
-            yield Move(f"Remove {what} from {name}", reason, path, partial(examples.without, rows))
+            content = partial(examples.without, rows)
+            yield Move(f"Remove {what} from {name}", reason, path, content, _is_faint(len(rows), job))
+
+
+def _is_faint(rows: int, job: Job) -> bool:
+    """Whether this many rows are too few to show. Noise in a count of n passes is at most sqrt(n) / 2."""
+    return rows < math.sqrt(len(job.focus)) / 2
 
 
 def _tunings(

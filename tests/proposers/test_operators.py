@@ -111,6 +111,12 @@ def test_batches_halve_after_a_loss_and_stop_short_of_noise(exhaust):
     assert [len(rows(after[EXAMPLES])) for _, after in made] == [400, 200, 100, 50, 25, 12]
 
 
+def test_a_batch_too_small_to_show_comes_last(exhaust):
+    focus = failures(2) + [case(f"easy {number}", "a", "a") for number in range(100)]
+    made = exhaust({"a.py": b"K = 5  # tune: 1..20\n"}, focus)
+    assert [summary.startswith("Add 2 ") for summary, _ in made] == [False] * 6 + [True]
+
+
 def test_a_loss_on_an_earlier_parent_makes_the_first_batch_smaller(propose):
     lost = (f"Add 40 failed dev tasks to {EXAMPLES}", False)
     won = (f"Add 20 failed dev tasks to {EXAMPLES}", True)

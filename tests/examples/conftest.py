@@ -1,0 +1,32 @@
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+import harnessgit
+
+EXAMPLES = Path(harnessgit.__file__).parent / "examples"
+
+
+@pytest.fixture
+def router(tmp_path):
+    """A copy of the router example, with its model."""
+    if not find_spec("onnxruntime"):
+        pytest.skip("needs the onnx extra")
+    cache = Path(os.environ.get("HARNESSGIT_TEST_CACHE", "/tmp/harnessgit-test-cache")) / "huggingface"
+    cache.mkdir(parents=True, exist_ok=True)
+    folder = shutil.copytree(EXAMPLES / "router", tmp_path / "router")
+    with FileLock(cache / "lock"):
+        env = os.environ | {"HF_HUB_CACHE": str(cache)}
+        done = subprocess.run(
+            [sys.executable, "download.py"], cwd=folder, env=env, capture_output=True, text=True
+        )
+    if "Could not fetch" in done.stderr:
+        pytest.skip(f"the model hub cannot be reached: {done.stderr}")
+    assert done.returncode == 0, done.stderr
+    return folder
