@@ -150,11 +150,12 @@ def growth(used: Sequence[Usage]) -> float | None:
 def within_limit(what: str, used: Sequence[Usage], limit: float | None, form: str) -> Finding:
     """The `cost` and `latency` gates. `form` writes one amount."""
     if not used:
-        return Finding("not measured", f"The {what} of too many trials is unknown.")
+        return Finding("not measured", f"The {what} of a task is unknown.")
     base, candidate = mean([one.base for one in used]), mean([one.candidate for one in used])
     change = growth(used)
     detail = f"The {what} of a task went from {form.format(base)} to {form.format(candidate)}"
-    detail += "." if change is None else f" ({change:+z.0%})."
+    detail += "" if change is None else f" ({change:+z.0%})"
+    detail += f" over {count(len(used), 'task')}."
     if limit is None:
         return Finding("pass", f"{detail} No limit is set.")
     detail += f" The limit is {100 * limit:+.4g}%."

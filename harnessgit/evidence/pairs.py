@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import fsum
+from math import fsum, isclose
 from typing import NamedTuple
 
 from harnessgit.evidence.bounds import Bounds
@@ -85,9 +85,14 @@ def differences(pairs: Sequence[Pair], lowest: float, highest: float) -> list[Di
         if base := scores(pair.base):
             known = scores(pair.candidate)
             voids = max(len(pair.candidate), 1) - len(known)
-            worst, best = (mean(known + [end] * voids) - mean(base) for end in (lowest, highest))
+            worst, best = (_less(mean(known + [end] * voids), mean(base)) for end in (lowest, highest))
             found.append(Difference(pair.task, worst, best, bool(known)))
     return found
+
+
+def _less(candidate: float, base: float) -> float:
+    # A mean of three equal scores can round up, which must not pass for a small and steady gain.
+    return 0.0 if isclose(candidate, base, rel_tol=1e-12) else candidate - base
 
 
 def by_cluster(values: Iterable[tuple[Task, float]]) -> list[float]:

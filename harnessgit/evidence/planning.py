@@ -50,20 +50,16 @@ def smallest_gain(
 
 
 def choose_repeats(noise: float, bounds: Bounds, clusters: int, most: int) -> int:
-    """The fewest repeats that show nearly as small a gain as the most allowed would."""
+    """The fewest repeats that measure a gain nearly as sharply as the most allowed would."""
     most = max(1, min(most, MOST_REPEATS))
-    if noise <= 0:
+    if noise <= 0 or clusters < fewest_clusters(look_level(1)):
         return 1
     if bounds is None:
         return min(most, 3)  # there is nothing to weigh the noise against
-    best = smallest_gain(clusters, bounds, 1, noise, most)
-    if best is None:
-        return 1
-    good_enough = best + 0.02 * (bounds[1] - bounds[0])
-    for repeats in range(1, most):
-        if (smallest_gain(clusters, bounds, 1, noise, repeats) or math.inf) <= good_enough:
-            return repeats
-    return most
+    share = 2 * noise / (bounds[1] - bounds[0]) ** 2
+    errors = [math.sqrt((CHURN + share / repeats) / clusters) for repeats in range(1, most + 1)]
+    # A gain shows from about 2.8 standard errors up, so this gives up two points of it at most.
+    return 1 + sum(2.8 * (error - errors[-1]) > 0.02 for error in errors)
 
 
 def clusters_to_settle(seen: Sequence[float], bounds: Bounds, look: int) -> int | None:

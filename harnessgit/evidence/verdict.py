@@ -36,7 +36,7 @@ def judge(
     cost, time = usage(pairs, lambda trial: trial.full_usd), usage(pairs, lambda trial: trial.seconds)
 
     findings = {"regressions": regressions(found, bounds, width, gates.max_broken)}
-    findings["cost"] = within_limit("cost", cost, gates.max_cost_increase, "${:,.4f}")
+    findings["cost"] = within_limit("cost", cost, gates.max_cost_increase, "${:,.5f}")
     findings["latency"] = within_limit("time", time, gates.max_latency_increase, "{:,.3f} s")
     if sealed is None:
         findings = {name: _on_val(finding) for name, finding in findings.items()}
@@ -48,7 +48,7 @@ def judge(
 
     word = _word(findings)
     to_settle = None
-    if word == "unproven" and findings["quality"].result != "pass":
+    if word == "unproven" and (sealed is None or findings["quality"].result == "fail"):
         # Tasks added to a test that was opened are judged at the next look.
         to_settle = _tasks_to_settle(found, bounds, look if sealed is None else look + 1)
     fixed, broken = flips_of(found, width)
@@ -88,10 +88,9 @@ def _word(findings: dict[str, Finding]) -> VerdictWord:
 
 
 def _tasks_to_settle(found: Sequence[Difference], bounds: Bounds, look: int) -> int | None:
-    scored = [difference for difference in found if difference.scored]
-    seen = at_worst(scored)
+    seen = at_worst(found)
     clusters = clusters_to_settle(seen, bounds, look)
-    return math.ceil(clusters * len(scored) / len(seen)) if clusters else None
+    return math.ceil(clusters * len(found) / len(seen)) if clusters else None
 
 
 def _test_caveats(sealed: Sequence[Pair] | None, bounds: Bounds, look: int, clusters: int) -> Iterator[str]:

@@ -1,0 +1,103 @@
+"""How often the verdict is wrong, in simulated worlds whose true gain is known.
+
+python -m tests.benchmarks.calibration [--runs 1000]. It exits with 1 if a target is missed.
+"""
+
+import argparse
+import sys
+import time
+
+import numpy as np
+
+from harnessgit.evidence import chance_to_pass, measure_gain, smallest_gain
+from tests.evidence.worlds import NO_RANGE, WORLDS, draw, pairs, pass_or_fail, rare_crashes, verdict_on
+
+SIZES = (16, 64, 256)
+LOOKS = 5
+UNIT = (0, 1)
+
+
+def covers(gain, truth):
+    return gain.low <= truth <= gain.high
+
+
+def improves(sealed, look):
+    # A candidate that is behind has no lower bound above zero, so judging it would only take time.
+    ahead = sum(pair.candidate[0].score - pair.base[0].score for pair in sealed) > 0
+    return ahead and verdict_on(sealed, look=look).verdict == "improved"
+
+
+def null_campaigns(world, tasks, runs, rng):
+    """Shares: improved at the first look, and at any; rejected; covered with no gain, and with 10 points."""
+    outcomes = []
+    for _ in range(runs):
+        ease = rng.random(tasks)
+        first = verdict_on(draw(world, rng, ease))
+        later = [improves(draw(world, rng, ease), look) for look in range(2, LOOKS + 1)]
+        outcomes.append(
+            (
+                first.verdict == "improved",
+                first.verdict == "improved" or any(later),
+                first.verdict == "rejected",
+                covers(first.gain, 0),
+                covers(measure_gain(draw(world, rng, ease, 0.1), UNIT, 1), 0.1),
+            )
+        )
+    return np.mean(outcomes, axis=0)
+
+
+def passes(world, tasks, gain, runs, rng, **options):
+    verdicts = (verdict_on(draw(world, rng, rng.random(tasks), gain), **options) for _ in range(runs))
+    return np.mean([verdict.gates["quality"].result == "pass" for verdict in verdicts])
+
+
+def with_churn(rng, ease, gain):
+    """What `smallest_gain` assumes: 5% of tasks break, and 5% more than the gain are fixed."""
+    luck = rng.random(len(ease))
+    return luck < 0.05, (luck >= 0.05) & (luck < 0.1 + gain), 1
+
+
+def opens(gain, runs, rng, val=90, sealed=120, tried=30):
+    """How often the best on val of many candidates, of which one has this true gain, earns a look."""
+    opened = 0
+    for run in range(runs):
+        drawn = [rng.multinomial(val, [0.15 + g / 2, 0.15 - g / 2, 0.7]) for g in [gain] + [0] * (tried - 1)]
+        fixed, broken, same = max(drawn, key=lambda counts: counts[0] - counts[1])
+        best = pairs((fixed, 0, 1), (broken, 1, 0), (same, 1, 1))
+        opened += chance_to_pass(best, UNIT, sealed, 1, tried, run) >= 0.5
+    return opened / runs
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=1000)
+    runs, rng, met = parser.parse_args().runs, np.random.default_rng(0), True
+
+    print(f"| World | Tasks | `improved` | In {LOOKS} looks | `rejected` | Covers 0 | Covers +10 |")
+    print("|---" * 7 + "|")
+    for world in WORLDS:
+        for tasks in SIZES:
+            shares = null_campaigns(world, tasks, runs, rng)
+            met &= max(shares[:2]) <= 0.05 and min(shares[3:]) >= 0.94
+            cells = " | ".join(f"{share:.1%}" for share in shares)
+            print(f"| {world.__name__.replace('_', ' ')} | {tasks} | {cells} |", flush=True)
+
+    power = passes(pass_or_fail, 256, 0.1, runs, rng)
+    met &= power >= 0.75
+    print(f"\nA true 10 points on 256 tasks, 30% of them differing, passes quality: {power:.1%}")
+    for tasks in SIZES:
+        wrong = passes(rare_crashes, tasks, 0, runs, rng, grader=NO_RANGE)
+        print(f"With no range (t), rare crashes and no gain on {tasks} tasks pass quality: {wrong:.1%}")
+    for tasks in (12, 20, 50, 120, 256):
+        gain = smallest_gain(tasks, UNIT, 1)
+        shown = passes(with_churn, tasks, gain, runs, rng)
+        print(f"The smallest gain for {tasks} tasks, {100 * gain:.0f} points, passes quality: {shown:.1%}")
+    for gain in (0, 0.1, 0.2, 0.3):
+        print(f"With a true {100 * gain:.0f} points, auto opens the test: {opens(gain, runs, rng):.1%}")
+
+    print(f"\nTargets {'met' if met else 'MISSED'} over {runs} runs, in {time.process_time():.0f} s of CPU.")
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
