@@ -2,7 +2,6 @@
 
 from harnessgit.edits.answers import AnswerFinder
 from harnessgit.edits.checks import check_changes
-from harnessgit.edits.diffs import render_diff
 from harnessgit.edits.folder import folder_reader, write_changes
 from harnessgit.edits.operations import (
     Create,
@@ -19,6 +18,7 @@ from harnessgit.edits.operations import (
 from harnessgit.edits.outline import Symbol, symbols
 from harnessgit.edits.patch import apply_patch
 from harnessgit.edits.paths import escape_glob, matcher
+from harnessgit.edits.render import render_diff
 from harnessgit.edits.safety import Flag, Safety
 from harnessgit.edits.secrets import find_secrets, mask_secrets
 from harnessgit.edits.surface import Surface

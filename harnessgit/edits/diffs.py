@@ -1,23 +1,20 @@
-"""Unified diffs: reading and applying them, and writing them as git does."""
+"""Reading and applying a unified diff."""
 
-import difflib
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from harnessgit.edits.operations import EditError, Read
 from harnessgit.edits.paths import checked_path
+from harnessgit.edits.render import NO_FILE
 from harnessgit.edits.replace import nearest
-from harnessgit.edits.text import decode, encode, ending_at, is_binary, split_lines, with_lf
-from harnessgit.records import EXECUTABLE, REGULAR, Change, File
+from harnessgit.edits.text import decode, encode, ending_at, split_lines, with_lf
+from harnessgit.records import EXECUTABLE, REGULAR, File
 
 if TYPE_CHECKING:
     from unidiff.patch import Hunk, PatchedFile
 
-NO_FILE = "/dev/null"
-NO_NEWLINE = "\\ No newline at end of file\n"
-MAX_COMPARED_LINES = 5000
+_HUNK = r"@@ -\d+(,\d+)? \+\d+(,\d+)? @@"
 _FORMAT_HINT = "Write it as `git diff` does, with the right line counts after each @@."
 
 
@@ -35,6 +32,8 @@ def apply_diff(text: str, read: Read) -> dict[str, File | None]:
         path = target or source or NO_FILE
         if patch.is_binary_file:
             raise EditError(f"{path}: a diff of a binary file cannot be applied")
+        if not patch and not moves and not re.search("^(new|deleted) (file )?mode ", header, re.M):
+            raise EditError(f"{path}: the diff names this file, but has no hunk for it", hint=_FORMAT_HINT)
         before = None
         if source:
             before = results[source] if source in results and not moves else read(source)
@@ -64,7 +63,7 @@ def _parse(text: str) -> list["PatchedFile"]:
     from unidiff.errors import UnidiffParseError
     from unidiff.patch import PatchSet
 
-    if re.search(r"^(@@ -|diff --git ).*\r$", text.partition("\n@@ -")[0], re.M) or "@@\r\n" in text:
+    if (header := re.search("^(--- |diff --git ).*", text, re.M)) and header[0].endswith("\r"):
         text = text.replace("\r\n", "\n")  # the diff itself was saved with CRLF
     lines = [decode(line) for line in split_lines(encode(text.removesuffix("\n") + "\n"))]
     try:
@@ -75,9 +74,10 @@ def _parse(text: str) -> list["PatchedFile"]:
     placed = {line.diff_line_no for patch in patches for hunk in patch for line in hunk}
     first = min((patch.diff_line_no or 1 for patch in patches), default=len(lines))
     for number, line in enumerate(lines[first:], first + 1):
-        if number not in placed and re.match(
-            r"(?!--- |\+\+\+ |-- $|@@ -\d+(,\d+)? \+\d+(,\d+)? @@)(@@|[-+])", line
-        ):
+        if number in placed or not line.startswith(("@@", "-", "+")):
+            continue
+        # Only a file's two names, a hunk's header and the signature of a mailed patch stand outside hunks.
+        if not re.match(rf"(--- .*\n)?(\+\+\+ .*\n)?{_HUNK}|-- \n", "".join(lines[number - 1 : number + 2])):
             raise EditError(
                 f"line {number} of the diff belongs to no hunk: {line.strip()[:200]}", hint=_FORMAT_HINT
             )
@@ -175,59 +175,3 @@ def _locate(lines: list[bytes], wanted: list[bytes], stated: int, lowest: int) -
     found = (text.find(quote, offset), text.rfind(quote, 0, offset + len(quote)))
     rows = [lowest + text.count(b"\n", 0, place) for place in found if place >= 0 and lowest < len(lines)]
     return min(rows, key=lambda row: abs(row - stated), default=None)
-
-
-def render_diff(changes: Iterable[Change]) -> str:
-    """A diff that `git apply` reads. It is for showing, so bytes that are not UTF-8 become U+FFFD."""
-    return "".join(line for change in changes if change.before != change.after for line in _rendered(change))
-
-
-def _rendered(change: Change) -> Iterator[str]:
-    path, before, after = change
-    source, target = _quoted(f"a/{path}"), _quoted(f"b/{path}")
-    yield f"diff --git {source} {target}\n"
-    if before and after and before.mode != after.mode:
-        yield f"old mode {before.mode:o}\nnew mode {after.mode:o}\n"
-    elif after and not before:
-        yield f"new file mode {after.mode:o}\n"
-    elif before and not after:
-        yield f"deleted file mode {before.mode:o}\n"
-    source, target = source if before else NO_FILE, target if after else NO_FILE
-    old, new = before.data if before else b"", after.data if after else b""
-    if old == new:
-        return
-    if is_binary(old) or is_binary(new):
-        yield f"Binary files {source} and {target} differ\n"
-        return
-    yield "".join(
-        f"{sign} {name}{chr(9) * (' ' in name)}\n" for sign, name in (("---", source), ("+++", target))
-    )
-    old_lines, new_lines = split_lines(old), split_lines(new)
-    for group in difflib.SequenceMatcher(None, old_lines, new_lines).get_grouped_opcodes():
-        yield f"@@ -{_range(group[0][1], group[-1][2])} +{_range(group[0][3], group[-1][4])} @@\n"
-        for tag, i1, i2, j1, j2 in group:
-            sides = (
-                [(" ", old_lines[i1:i2])]
-                if tag == "equal"
-                else [("-", old_lines[i1:i2]), ("+", new_lines[j1:j2])]
-            )
-            for sign, lines in sides:
-                for line in lines:
-                    yield (
-                        sign
-                        + line.decode(errors="replace")
-                        + ("" if line.endswith(b"\n") else f"\n{NO_NEWLINE}")
-                    )
-
-
-def _range(start: int, end: int) -> str:
-    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
-
-
-def _quoted(name: str) -> str:
-    escaped = re.sub(
-        '["\\\\\x00-\x1f\x7f-\x9f\udc80-\udcff]',
-        lambda match: "".join(f"\\{b:03o}" for b in encode(match[0])),
-        name,
-    )
-    return name if escaped == name else f'"{escaped}"'

@@ -10,6 +10,7 @@ from functools import lru_cache
 from harnessgit.edits.operations import EditError
 from harnessgit.edits.paths import SCRIPTS, language_of
 from harnessgit.edits.python_outline import python_outline
+from harnessgit.edits.text import MARKER
 from harnessgit.edits.tree_outline import markdown_outline, script_outline, yaml_outline
 from harnessgit.edits.trees import ParseError
 
@@ -53,10 +54,15 @@ def _outline(language: str, data: bytes) -> tuple[Symbol, ...]:
     else:
         spans = {"python": python_outline, "markdown": markdown_outline, "yaml": yaml_outline}[language](data)
     starts = [0, *(match.end() for match in re.finditer(rb"\r\n?|\n", data))]
-    return tuple(
-        Symbol(parts, kind, start, end, bisect_right(starts, start), bisect_right(starts, end - 1))
-        for parts, kind, start, end in spans
-    )
+    found = []
+    for parts, kind, start, end in spans:
+        # A marker that closes a body or a section is no part of it, or replacing that would drop the marker.
+        while (last := starts[bisect_right(starts, end - 1) - 1]) > start and MARKER.match(data, last):
+            end = start + len(data[start:last].rstrip())
+        found.append(
+            Symbol(parts, kind, start, end, bisect_right(starts, start), bisect_right(starts, end - 1))
+        )
+    return tuple(found)
 
 
 def find_symbols(path: str, data: bytes, name: str) -> list[Symbol]:

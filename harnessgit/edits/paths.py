@@ -1,6 +1,7 @@
 """Which paths an edit may name, and how globs match them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
@@ -36,9 +37,15 @@ def language_of(path: str) -> str | None:
     return LANGUAGES.get(PurePosixPath(path).suffix.lower())
 
 
+def folded(path: str) -> str:
+    """One spelling for all that macOS or Windows would take for the same path."""
+    parts = unicodedata.normalize("NFC", path).casefold().split("/")
+    # A backslash is left over where a glob had escaped the last space.
+    return "/".join(part.rstrip(". \\") or part for part in parts)
+
+
 def is_git_name(path: str, *names: str) -> bool:
-    """Whether some part of the path is one of the names, as any file system would read it."""
-    return any(part.rstrip(". ").lower() in names for part in path.split("/"))
+    return any(part in names for part in folded(path).split("/"))
 
 
 def path_problem(path: str) -> str | None:

@@ -72,7 +72,9 @@ def _definitions(
                 ]
             ) if scope in ("module", "class"):
                 yield (*parts, name), "variable", node
-            case cst.BaseCompoundStatement() | cst.IndentedBlock() | cst.Else() | cst.ExceptHandler():
+            case cst.BaseCompoundStatement() | cst.IndentedBlock() | cst.MatchCase():
+                yield from _definitions(node, parts, scope)
+            case cst.Else() | cst.ExceptHandler() | cst.ExceptStarHandler() | cst.Finally():
                 yield from _definitions(node, parts, scope)
 
 

@@ -1,11 +1,20 @@
 """Replacing text that occurs exactly once, and saying where it nearly occurs when it does not."""
 
 import difflib
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from itertools import islice
 
 from harnessgit.edits.operations import EditError, Replace
-from harnessgit.edits.text import encode, line_number, offset_with_crlf, splice, with_lf
+from harnessgit.edits.text import (
+    encode,
+    line_number,
+    offset_with_crlf,
+    readable,
+    shared_start,
+    splice,
+    with_lf,
+)
 
 MOST_SHOWN = 20
 
@@ -54,12 +63,39 @@ def nearest(text: bytes, wanted: bytes) -> str:
     if not votes:
         return ""
     first = votes.most_common(1)[0][0]
-    differs = next(
-        (i for i, line in enumerate(quoted) if lines[first + i : first + i + 1] != [line]), len(quoted)
-    )
-    begin = max(0, first + max(0, differs - MOST_SHOWN // 2))
-    end = min(first + len(quoted), begin + MOST_SHOWN, len(lines))
-    return f" The nearest is:{_numbered(lines, list(range(begin, end)))}"
+    pairs = {
+        first + index: (lines[first + index], line)
+        for index, line in enumerate(quoted)
+        if 0 <= first + index < len(lines)
+    }
+    # A quote may begin and end in the middle of a line.
+    last = first + len(quoted) - 1
+    wrong = [
+        row
+        for row, (real, line) in pairs.items()
+        if not (
+            real == line
+            or (row == first < last and real.endswith(line))
+            or (row == last and real.startswith(line))
+        )
+    ]
+    begin = max(0, first, wrong[0] - MOST_SHOWN // 2 if wrong else 0)
+    shown = _numbered(lines, list(range(begin, min(last + 1, begin + MOST_SHOWN, len(lines)))))
+    return f" The nearest is:{shown}{_difference(wrong[0], *pairs[wrong[0]]) if wrong else ''}"
+
+
+def _difference(row: int, real_bytes: bytes, quoted_bytes: bytes) -> str:
+    """Where two lines part, in a spelling that shows tabs and odd spaces, however long they are."""
+    real, quoted = (line.decode(errors="replace") for line in (real_bytes, quoted_bytes))
+    # The longest start of the quote that the line has tells where in the line it begins.
+    size = bisect_left(range(1, len(quoted) + 1), True, key=lambda size: quoted[:size] not in real)
+    if size >= min(len(quoted), 4) and quoted[:size].strip():
+        real = real[real.find(quoted[:size]) :]
+    skip = max(0, shared_start(real, quoted) - 40)
+    real, quoted = real[skip : skip + 80], quoted[skip : skip + 80]
+    if "\ufffd" in quoted and readable(real_bytes) != real_bytes:
+        return f"\nLine {row + 1} has bytes that are not UTF-8, shown as \ufffd. Quote only text beside them."
+    return f"\nLine {row + 1} has {real!r} where you have {quoted!r}."
 
 
 def _loose(line: bytes) -> str:

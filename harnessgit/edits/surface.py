@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 
 from harnessgit.edits.operations import EditError, Read
 from harnessgit.edits.outline import Symbol, find_symbols
-from harnessgit.edits.paths import is_git_name, matcher, path_problem, plain_glob
+from harnessgit.edits.paths import folded, is_git_name, matcher, path_problem, plain_glob
 from harnessgit.edits.syntax import broken_syntax
-from harnessgit.edits.text import line_number, shared_start
+from harnessgit.edits.text import MARKER, line_number, shared_start
 from harnessgit.records import EXECUTABLE, REGULAR, SYMLINK, Change
 
-_MARKER = re.compile(rb"^[^\w\n]*EVOLVE-BLOCK-(START|END)\b[^\n]*\n?", re.M)
 _BLANK_LINES = re.compile(rb"(?:[ \t]*(?:\r?\n|\Z))*")
+_UNPAIRED = "its EVOLVE-BLOCK-START and EVOLVE-BLOCK-END lines do not pair up"
 
 Spans = list[tuple[int, int]]
 
@@ -24,8 +24,7 @@ class Surface:
         self.patterns = tuple(patterns)
         split = [pattern.partition("::") for pattern in patterns]
         self._rules = [(matcher([glob]), symbol.strip() if mark else None) for glob, mark, symbol in split]
-        # In lower case, since some file systems take Tasks.csv for tasks.csv.
-        self._protected = [plain_glob(glob).lower() for glob in protected]
+        self._protected = [folded(plain_glob(glob)) for glob in protected]
         self._matches_protected = matcher(self._protected)
 
     def covers(self, path: str) -> bool:
@@ -52,6 +51,8 @@ class Surface:
                 )
             elif symbol is not None and (problem := _missing_symbol(editable, symbol, read)):
                 messages.append(f"{pattern!r} allows nothing: {problem}")
+            elif all(_unpaired(file.data if (file := read(path)) else b"") for path in editable):
+                messages.append(f"{pattern!r} allows nothing: {editable[0]}: {_UNPAIRED}")
         return messages
 
     def _symbols(self, path: str) -> list[str | None]:
@@ -59,7 +60,7 @@ class Surface:
         return [symbol for matches, symbol in self._rules if matches(path)]
 
     def _is_protected(self, path: str) -> bool:
-        path = path.lower()
+        path = folded(path)
         return (
             is_git_name(path, ".gitattributes", ".gitmodules")
             or self._matches_protected(path)
@@ -81,9 +82,12 @@ class Surface:
             return f"{path}: a symlink may not be made or changed"
         if after and after.mode not in ((before.mode,) if before else (REGULAR, EXECUTABLE)):
             return f"{path}: the file's mode may not change, here to {after.mode:o}"
-        if None not in allowed and (problem := _outside_symbols(change, [name for name in allowed if name])):
-            return problem
-        return _outside_blocks(change)
+        if None not in allowed:
+            problem = _outside_symbols(change, [name for name in allowed if name])
+        problem = problem or _outside_blocks(change)
+        if problem and before and after and (b"\r\n" in before.data) != (b"\r\n" in after.data):
+            return f"{problem} (its line endings have changed, between LF and CRLF)"
+        return problem
 
 
 def _outside_symbols(change: Change, names: list[str]) -> str | None:
@@ -129,16 +133,23 @@ def _spans(data: bytes, found: list[Symbol]) -> Spans:
 def _outside_blocks(change: Change) -> str | None:
     path = change.path
     before, after = (file.data if file else b"" for file in change[1:])
-    old, new = list(_MARKER.finditer(before)), list(_MARKER.finditer(after))
-    if [marker[1] for marker in old] != [b"START", b"END"] * (len(old) // 2):
-        return (
-            f"{path}: its EVOLVE-BLOCK-START and EVOLVE-BLOCK-END lines do not pair up, so nothing may change"
-        )
+    old, new = list(MARKER.finditer(before)), list(MARKER.finditer(after))
+    if _unpaired(before):
+        return f"{path}: {_UNPAIRED}, so nothing may change"
     if [marker[0] for marker in old] != [marker[0] for marker in new]:
         return f"{path}: EVOLVE-BLOCK markers may not be added, changed or removed"
     if old and (line := _first_difference(before, _blocks(old), after, _blocks(new))):
-        return f"{path}:{line}: changed outside the EVOLVE-BLOCK markers"
+        lines = "; ".join(
+            " and ".join(str(line_number(after, marker.start())) for marker in pair)
+            for pair in zip(new[:20:2], new[1::2], strict=False)
+        )
+        return f"{path}:{line}: changed outside the EVOLVE-BLOCK markers, which are on lines {lines}"
     return None
+
+
+def _unpaired(data: bytes) -> bool:
+    kinds = MARKER.findall(data)
+    return kinds != [b"START", b"END"] * (len(kinds) // 2)
 
 
 def _blocks(markers: list[re.Match[bytes]]) -> Spans:

@@ -1,6 +1,7 @@
 """Replacing, inserting and deleting by symbol. Each splices bytes, and none writes a parsed file back."""
 
 import re
+from codecs import BOM_UTF8
 
 from harnessgit.edits.operations import DeleteSymbol, EditError, InsertSymbol, ReplaceSymbol
 from harnessgit.edits.outline import Symbol, find_symbols, listing, symbols
@@ -13,16 +14,19 @@ from harnessgit.edits.trees import parse_tree, walk
 def replace_symbol(data: bytes, edit: ReplaceSymbol) -> bytes:
     symbol = _one_symbol(edit.path, data, edit.symbol)
     edited = splice(data, symbol.start, symbol.end, _fitted(edit, data, symbol))
-    # Prose without its heading, or a value without its key, would quietly join whatever stands above.
-    if symbol.kind in ("section", "key"):
-        end = symbol.end + len(edited) - len(data)
-        if not any(symbol.start <= other.start < end for other in symbols(edit.path, edited)):
-            first_line = "heading" if symbol.kind == "section" else "key"
-            raise EditError(
-                f"{edit.path}: the new text of {symbol.name!r} has no {first_line}, or does not parse",
-                hint=f"Give the whole symbol, starting with its {first_line}.",
-            )
-    return edited
+    # Prose without its heading, or a value without its name, would quietly join whatever stands above.
+    try:
+        starts = [other.start for other in symbols(edit.path, edited)]
+    except EditError as error:
+        problem = f"{error}, with the new text of {symbol.name!r} in place"
+    else:
+        # Code may begin with a comment.
+        end = symbol.start + 1 if symbol.kind == "section" else symbol.end + len(edited) - len(data)
+        if any(symbol.start <= start < end for start in starts):
+            return edited
+        problem = f"{edit.path}: the new text of {symbol.name!r} is not a whole {symbol.kind}"
+    beginning = {"section": "heading", "key": "key", "item": "dash"}.get(symbol.kind, "first line")
+    raise EditError(problem, hint=f"Give the whole symbol, starting with its {beginning}.")
 
 
 def insert_symbol(data: bytes, edit: InsertSymbol) -> bytes:
@@ -51,7 +55,7 @@ def delete_symbol(data: bytes, edit: DeleteSymbol) -> bytes:
     # Its lines go, and so does the smaller of the gaps around it, so that one gap is left.
     above, below = split_lines(data[:start]), split_lines(data[symbol.end + len(rest) :])
     gap_above, gap_below = _blank_lines(above[::-1]), _blank_lines(below)
-    if above and (gap_above < gap_below or not below):
+    if above not in ([], [BOM_UTF8]) and (gap_above < gap_below or not below):
         return b"".join(above[: len(above) - gap_above] + below)
     return b"".join(above + below[gap_below:])
 
@@ -88,8 +92,7 @@ def _fitted(edit: ReplaceSymbol | InsertSymbol, data: bytes, symbol: Symbol) -> 
     first = lines[0].lstrip(b" \t")
     own, indent = lines[0].removesuffix(first), _indent_at(data, symbol.start)
     text = b"".join([first, *lines[1:]])
-    # Text that was cut from the file at the symbol's span has lost only its first line's indent.
-    if symbol.kind == "section" or text == with_lf(data[symbol.start : symbol.end]):
+    if symbol.kind == "section" or (not own and _cut_from(with_lf(data[symbol.start : symbol.end]), text)):
         return text
     in_strings = _line_breaks_in_strings(edit.path, data, symbol, text)
     return re.sub(
@@ -97,6 +100,14 @@ def _fitted(edit: ReplaceSymbol | InsertSymbol, data: bytes, symbol: Symbol) -> 
         lambda match: match[0] if match.start() in in_strings else b"\n" + indent,
         text,
     )
+
+
+def _cut_from(old: bytes, new: bytes) -> bool:
+    """Whether the new text is laid out as the old one's span, where only the first line has no indent."""
+    was, now = (re.findall(rb"\n([ \t]*)\S", text) for text in (old, new))
+    # A decorator or a comment is level with the line after it, and any other first line is not.
+    level = (b"@", b"#", b"/")
+    return any(was[:1]) and was[:1] == now[:1] and old.startswith(level) == new.startswith(level)
 
 
 def _line_breaks_in_strings(path: str, data: bytes, symbol: Symbol, text: bytes) -> set[int]:

@@ -6,13 +6,11 @@ import tomli
 
 from harnessgit.edits.paths import SCRIPTS, language_of
 from harnessgit.edits.text import line_number, split_lines
-from harnessgit.edits.trees import TOO_DEEP, ParseError, parse_python, parse_tree
+from harnessgit.edits.trees import TOO_DEEP, ParseError, parse_python, parse_sound_tree, text_of, walk
 from harnessgit.records import Change
 
 MAX_BYTES = 10_000_000
 MAX_CODE_BYTES = 2_000_000  # a syntax tree takes a hundred times the memory of its text
-
-_NAMES = {"yaml": "YAML", "javascript": "JavaScript", "typescript": "TypeScript", "tsx": "TSX"}
 
 
 def broken_syntax(change: Change) -> str | None:
@@ -38,8 +36,10 @@ def _problem(path: str, data: bytes) -> str | None:
                     _check_json(line.rstrip(), number)
         elif language == "toml":
             tomli.loads(data.decode("utf-8-sig"))
-        elif language in _NAMES:
-            _check_tree(language, data)
+        elif language == "yaml":
+            _check_yaml(data)
+        elif language in SCRIPTS:
+            parse_sound_tree(language, data)
     except ParseError as error:
         return error.at(path)
     except tomli.TOMLDecodeError as error:
@@ -58,13 +58,13 @@ def _check_json(data: bytes, first_line: int) -> None:
         raise ParseError(f"not valid JSON: {error.msg}", first_line + error.lineno - 1) from None
 
 
-def _check_tree(language: str, data: bytes) -> None:
-    node = parse_tree(language, data)
-    if not node.has_error:
-        return
-    while inner := next((child for child in node.children if child.has_error), None):
-        node = inner
-    # The YAML grammar stops at its first error, and wraps all that it has read so far.
-    offset = node.children[-1].end_byte if language == "yaml" and node.children else node.start_byte
-    missing = f": {node.type!r} is missing" if node.is_missing else ""
-    raise ParseError(f"not valid {_NAMES[language]}{missing}", line_number(data, offset))
+def _check_yaml(data: bytes) -> None:
+    """The grammar lets a key be given twice. Some loaders then fail, and others drop one in silence."""
+    for mapping in (node for node in walk(parse_sound_tree("yaml", data)) if node.type == "block_mapping"):
+        keys = set()
+        for pair in mapping.named_children:
+            key = text_of(pair.child_by_field_name("key")).strip("'\"")
+            if key in keys and key not in ("", "<<"):
+                line = line_number(data, pair.start_byte)
+                raise ParseError(f"not valid YAML: the key {key!r} is there twice", line)
+            keys.add(key)

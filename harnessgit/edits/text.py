@@ -9,6 +9,8 @@ from operator import ne
 
 from harnessgit.edits.operations import EditError
 
+MARKER = re.compile(rb"^[^\w\n]*EVOLVE-BLOCK-(START|END)\b[^\n]*\n?", re.M)
+
 
 def decode(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")

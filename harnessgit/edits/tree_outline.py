@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from harnessgit.edits.trees import MAX_DEPTH, TOO_DEEP, ParseError, Span, parse_tree, text_of
+from harnessgit.edits.trees import (
+    MAX_DEPTH,
+    TOO_DEEP,
+    ParseError,
+    Span,
+    parse_sound_tree,
+    parse_tree,
+    text_of,
+)
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -106,7 +114,7 @@ def _headings(holder: "Node") -> Iterator[tuple[int, str, int]]:
 
 
 def yaml_outline(data: bytes) -> Iterator[Span]:
-    return _entries(parse_tree("yaml", data), (), data)
+    return _entries(parse_sound_tree("yaml", data), (), data)
 
 
 def _entries(holder: "Node", parts: tuple[str, ...], data: bytes) -> Iterator[Span]:

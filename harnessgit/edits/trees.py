@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 MAX_DEPTH = 100
+MAX_YAML_LINES = 32_000  # the grammar counts lines in 16 bits
 TOO_DEEP = "nested too deeply"
+
+_TITLES = {"yaml": "YAML", "javascript": "JavaScript", "typescript": "TypeScript", "tsx": "TSX"}
 
 # A symbol's names from the outside in, its kind, and its span in bytes.
 Span = tuple[tuple[str, ...], str, int, int]
@@ -56,11 +59,26 @@ def _grammar(language: str) -> "Language":
 def parse_tree(language: str, data: bytes) -> "Node":
     from tree_sitter import Parser
 
+    if language == "yaml" and data.count(b"\n") > MAX_YAML_LINES:
+        raise ParseError(f"longer than the limit of {MAX_YAML_LINES:,} lines")
     if language in ("markdown", "yaml"):
         _check_block_depth(data)
     # The Markdown grammar misreads a last heading that has no line ending.
     source = readable(data) + (b"\n" if language == "markdown" else b"")
     return Parser(_grammar(language)).parse(source).root_node
+
+
+def parse_sound_tree(language: str, data: bytes) -> "Node":
+    """As `parse_tree`, but an error in the file is raised and not read around."""
+    node = parse_tree(language, data)
+    if not node.has_error:
+        return node
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    # The YAML grammar stops at its first error, and wraps all that it has read so far.
+    offset = node.children[-1].end_byte if language == "yaml" and node.children else node.start_byte
+    missing = f": {node.type!r} is missing" if node.is_missing else ""
+    raise ParseError(f"not valid {_TITLES[language]}{missing}", line_number(data, offset))
 
 
 def _check_block_depth(data: bytes) -> None:
