@@ -22,7 +22,7 @@ class Broken(Exception):
 
 def supervisor(python: str | Path, worker: Path = WORKER) -> list[str]:
     """The command that starts a worker. It sees nothing that is installed, and none of the user's files."""
-    return [str(python), "-I", "-S", "-B", str(worker / "boot.py"), "supervisor"]
+    return [str(python), "-I", "-S", str(worker / "boot.py"), "supervisor"]
 
 
 class Connection(ABC):

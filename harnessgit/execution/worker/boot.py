@@ -10,4 +10,7 @@ if __name__ == "__main__":
     package.__path__ = [here]
     package.__dict__["STARTUP_MODULES"] = frozenset(sys.modules)
     sys.modules[package.__name__] = package
-    __import__(f"{package.__name__}.{sys.argv[1]}", fromlist=["main"]).main()
+    sys.dont_write_bytecode = False  # which is meant for the candidate's files; compiling ours takes long
+    module = __import__(f"{package.__name__}.{sys.argv[1]}", fromlist=["main"])
+    sys.dont_write_bytecode = True
+    module.main()

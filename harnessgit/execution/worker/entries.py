@@ -37,6 +37,7 @@ class Entries:
         """The processes that outlive a trial."""
         loaded = [candidate for candidate in self._loaded.values() if candidate is not but]
         pids = {pid for candidate in loaded for pid in (candidate.pid, *candidate.helpers)}
+        pids.update(pid for each in loaded for helper in each.helpers for pid in processes.descendants(helper))
         return pids | {self._zygote.pid} if self._zygote else pids
 
     def keep_only(self, keys: Collection[str]) -> None:
@@ -81,8 +82,9 @@ class Entries:
                 return dict(AGAIN)
             hazard = "leaves native threads running, such as a pool for inference"
         spare = self.pids()
-        candidate.helpers = [pid for pid in processes.descendants(os.getpid()) if pid not in spare]
-        if any(processes.resident(pid) is not None for pid in candidate.helpers):
+        new = [pid for pid in processes.descendants(os.getpid()) if pid not in spare]
+        candidate.helpers = [pid for pid in new if processes.resident(pid) is not None]
+        if candidate.helpers:
             hazard = "leaves a child process running"
         candidate.forks = request["isolate"] == "trial" and not hazard
         candidate.reusable = candidate.forks or request["isolate"] == "candidate"

@@ -1,0 +1,60 @@
+import uuid
+
+import pytest
+
+from harnessgit.execution.bubblewrap import bubblewrap_problem
+from tests.support.docker import PYTHON_IMAGE, docker_engine  # noqa: F401
+from tests.support.slots import Project
+
+DOCKER = pytest.param("docker", marks=pytest.mark.real)
+
+
+@pytest.fixture
+def bubblewrap():
+    if problem := bubblewrap_problem():
+        pytest.skip(f"bubblewrap does not work here: {problem}")
+
+
+@pytest.fixture
+def make_project(request, tmp_path, monkeypatch):
+    def make(sandbox):
+        settings = {"sandbox": sandbox}
+        if sandbox == "bubblewrap":
+            request.getfixturevalue("bubblewrap")
+        if sandbox == "docker":
+            monkeypatch.setenv("DOCKER_HOST", request.getfixturevalue("docker_engine"))
+            settings["image"] = PYTHON_IMAGE
+        project = Project(tmp_path, **settings)
+        request.addfinalizer(project.close)
+        return project
+
+    return make
+
+
+@pytest.fixture(params=["process", "bubblewrap", DOCKER])
+def project(request, make_project):
+    """A project in each sandbox."""
+    return make_project(request.param)
+
+
+@pytest.fixture(params=["bubblewrap", DOCKER])
+def confined(request, make_project):
+    return make_project(request.param)
+
+
+@pytest.fixture(params=["process", "bubblewrap"])
+def local(request, make_project):
+    """In each sandbox that uses this machine's interpreter."""
+    return make_project(request.param)
+
+
+@pytest.fixture
+def plain(make_project):
+    """For what the worker does alike in every sandbox."""
+    return make_project("process")
+
+
+@pytest.fixture
+def mark():
+    """A word for a process's arguments, by which to find it."""
+    return f"mark-{uuid.uuid4().hex}"

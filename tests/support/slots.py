@@ -1,0 +1,84 @@
+"""Snapshots from text, and a small project whose candidates run in a real slot."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import textwrap
+import time
+
+import psutil
+
+from harnessgit.config import Run
+from harnessgit.execution import Program, Slot, choose_sandbox, make_place
+from harnessgit.records import REGULAR, Entry, File, Snapshot, digest
+
+SOLVE = Program("agent:solve")
+
+
+def snapshot(files):
+    """From paths and their content: source text, which is dedented, or a File."""
+    files = {
+        path: file if isinstance(file, File) else File(textwrap.dedent(file).encode(), REGULAR)
+        for path, file in files.items()
+    }
+    entries = {path: Entry(hashlib.sha256(file.data).hexdigest(), file.mode) for path, file in files.items()}
+    blobs = {entries[path].blob: file.data for path, file in files.items()}
+    return Snapshot(digest(entries), entries, blobs.__getitem__)
+
+
+def agent(source, **others):
+    return snapshot({"agent.py": source, **{f"{name}.py": text for name, text in others.items()}})
+
+
+def shell(script):
+    return Program(command=("sh", "-c", script))
+
+
+class Project:
+    """A checkout in a home folder. Slots keep their scratch under its .git, as a campaign's do."""
+
+    def __init__(self, top, **settings):
+        self.home = top / "home"
+        self.root = self.home / "project"
+        (self.root / ".git").mkdir(parents=True)
+        self.settings = settings
+        self.environ = {"PATH": os.environ["PATH"], "HOME": str(self.home)}
+        self._open = []
+
+    def write(self, path, text):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(textwrap.dedent(text))
+        return self.root / path
+
+    def venv(self, python=sys.executable):
+        """Makes .venv, and gives its site-packages."""
+        subprocess.run([python, "-m", "venv", "--without-pip", self.root / ".venv"], check=True)
+        return next(self.root.glob(".venv/lib/*/site-packages"))
+
+    def place(self, overrides=None, **settings):
+        run = Run(**{**self.settings, **settings})
+        return make_place(self.root, [self.root, self.root / ".git"], run, self.environ, overrides or {})
+
+    def slot(self, gateway=None, overrides=None, **settings):
+        sandbox = choose_sandbox(Run(**{**self.settings, **settings}), self.root)
+        directory = self.root / ".git" / "harnessgit" / f"slot-{len(self._open)}"
+        slot = Slot(sandbox, self.place(overrides, **settings), directory, gateway)
+        self._open += [slot, sandbox]
+        return slot
+
+    def close(self):
+        for thing in self._open:
+            thing.close()
+
+
+def marked_processes(mark):
+    """The live processes with this word among their arguments, in a sandbox or not."""
+    return [process for process in psutil.process_iter(["cmdline"]) if mark in (process.info["cmdline"] or ())]
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return value
