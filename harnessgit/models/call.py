@@ -14,6 +14,10 @@ from harnessgit.records import ModelCall
 
 MAX_NAME = 256
 
+# Statuses for calls that got none of their own.
+ABANDONED = 499  # nobody waited for its end
+CUT = 502  # the provider could not be reached, or broke off
+
 
 class Refusal(Exception):
     """The gateway's own answer to a call. The SDKs are told not to retry it."""

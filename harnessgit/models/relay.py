@@ -15,14 +15,12 @@ from aiohttp import web
 from harnessgit.models import faults, sse
 from harnessgit.models.apis import Generation, Json
 from harnessgit.models.backoff import ATTEMPTS, PATIENCE, Backoff, pause
-from harnessgit.models.call import Refusal
+from harnessgit.models.call import ABANDONED, CUT, Refusal
 from harnessgit.models.line import Account, Flight
 from harnessgit.models.providers import MASK, Provider
 from harnessgit.records import ModelCall
 
 MAX_REPLY_BYTES = 64_000_000
-ABANDONED = 499  # the status recorded for a call that the harness or the trial did not wait for
-CUT = 502
 
 # No other header passes, in either direction.
 SENT = ("anthropic-version", "openai-beta", "user-agent")

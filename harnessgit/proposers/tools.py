@@ -1,0 +1,160 @@
+"""Runs a model's tool calls on the scratch folder. Whatever goes wrong is told to the model, to mend."""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from harnessgit import edits
+from harnessgit.config import suggest
+from harnessgit.errors import InputError
+from harnessgit.proposers import tool_schemas as tool
+from harnessgit.proposers.job import Job, Proposal
+from harnessgit.proposers.shelf import BRIEF, MAX_CHARACTERS, Shelf
+from harnessgit.proposers.tool_schemas import TOOLS, ToolCall, ToolResult
+from harnessgit.records import Change, File
+
+MAX_CALLS = 20  # in one reply
+MAX_SUMMARY, MAX_REASON = 120, 4_000
+EDITS = ("replace_text", "edit_symbol", "write_file", "delete_file", "revert")
+
+
+class Toolbox:
+    def __init__(self, job: Job, brief: Path, check_time: Callable[[], None]) -> None:
+        """`check_time` raises when the work must stop."""
+        self.proposal: Proposal | None = None  # set by `finish`
+        self._job = job
+        self._check_time = check_time
+        self._shelf = Shelf(job.folder, brief, job.surface, check_time)
+        self._read = edits.folder_reader(job.folder)
+        self._originals: dict[str, File | None] = {}
+        self._told_unchanged = False
+
+    @property
+    def changed(self) -> list[Change]:
+        changes = (Change(path, before, self._read(path)) for path, before in sorted(self._originals.items()))
+        return [change for change in changes if change.before != change.after]
+
+    def run(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+        """A result for each call, in order. `finish` runs last, and only if every edit beside it was made."""
+        results: dict[int, ToolResult] = {}
+        whole = True
+        for number, call in sorted(enumerate(calls), key=lambda pair: pair[1].name == "finish"):
+            self._check_time()
+            try:
+                if number >= MAX_CALLS:
+                    raise InputError(f"not run: one reply may make at most {MAX_CALLS} tool calls")
+                if call.name == "finish" and not whole:
+                    raise InputError("not finished, since an edit in the same reply was not made")
+                results[number] = ToolResult(call.id, _bounded(self._run(_parsed(call))))
+            except InputError as error:
+                results[number] = ToolResult(
+                    call.id, _bounded(f"Error: {error}\n{error.hint or ''}".strip()), True
+                )
+                whole = whole and call.name in TOOLS and call.name not in EDITS
+        return [results[number] for number in range(len(calls))]
+
+    def sign(self, summary: str, reason: str) -> Proposal:
+        first = "".join(c if c.isprintable() else " " for c in summary.strip().partition("\n")[0][:1000])
+        paths = ", ".join(change.path for change in self.changed) or "nothing"
+        line = textwrap.shorten(first, MAX_SUMMARY, placeholder="") or f"Edit {paths}"[:MAX_SUMMARY]
+        return Proposal(summary=line, reason=reason.strip()[:MAX_REASON])
+
+    def _run(self, call: tool.Tool) -> str:
+        match call:
+            case tool.ListFiles(path):
+                return self._shelf.list_files(path)
+            case tool.Read(path, line, lines, column):
+                return self._shelf.read(path, line, lines, column)
+            case tool.Search(pattern, path):
+                return self._shelf.search(pattern, path)
+            case tool.Outline(path):
+                return self._shelf.outline(path)
+            case tool.ReplaceText(path, old, new):
+                return self._edit(edits.Replace(_editable(path), old, new))
+            case tool.EditSymbol():
+                return self._edit(_symbol_edit(call))
+            case tool.WriteFile(path, text):
+                return self._edit(edits.Create(_editable(path), text))
+            case tool.DeleteFile(path):
+                return self._edit(edits.Delete(_editable(path)))
+            case tool.Revert(path):
+                return self._revert(path.removeprefix("./"))
+            case tool.Finish(summary, reason):
+                return self._finish(summary, reason)
+        return f"{self._findings()}\n\n{edits.render_diff(self.changed) or 'Nothing has changed yet.'}"
+
+    def _edit(self, operation: edits.Operation) -> str:
+        changes = edits.apply_patch([operation], self._read)
+        if not changes:
+            raise InputError("this edit leaves the file as it is")
+        overall = [Change(path, self._originals.get(path, before), after) for path, before, after in changes]
+        if violations := self._job.surface.violations(overall):
+            raise InputError("the edit was not made: " + "\n".join(violations))
+        edits.write_changes(self._job.folder, changes)
+        self._originals |= {path: before for path, before, _ in overall}
+        return f"Done. {self._findings()}"
+
+    def _revert(self, path: str) -> str:
+        changes = [Change(path, now, before) for name, before, now in self.changed if name == path]
+        if not changes:
+            raise InputError(f"{path}: you have not changed it")
+        edits.write_changes(self._job.folder, changes)
+        return f"Done. {self._findings()}"
+
+    def _findings(self) -> str:
+        problems = self._job.check()
+        return "\n".join(["Repair this before you finish:", *problems]) if problems else "The checks pass."
+
+    def _finish(self, summary: str, reason: str) -> str:
+        if not self.changed:
+            if not self._told_unchanged:
+                self._told_unchanged = True
+                raise InputError(
+                    "no file has changed", hint="Make an edit, or call `finish` again to give up."
+                )
+        elif problems := self._job.check():
+            raise InputError("\n".join(["not finished; repair this first:", *problems]))
+        self.proposal = self.sign(summary, reason)
+        return "Done."
+
+
+def _parsed(call: ToolCall) -> tool.Tool:
+    if call.name not in TOOLS:
+        raise InputError(f"there is no tool {call.name[:100]!r}", hint=suggest(call.name[:100], TOOLS))
+    if not isinstance(call.arguments, dict):
+        raise InputError(f"the arguments of {call.name} are not a valid JSON object")
+    given = {name: value for name, value in call.arguments.items() if value is not None}
+    try:
+        return msgspec.convert(given, TOOLS[call.name], strict=False)
+    except msgspec.ValidationError as error:
+        fields = ", ".join(TOOLS[call.name].__struct_fields__) or "nothing"
+        raise InputError(f"{call.name}: {error}", hint=f"It takes {fields}.") from None
+
+
+def _editable(path: str) -> str:
+    if path.startswith(BRIEF):
+        raise InputError(f"{path}: the brief is read-only")
+    return path
+
+
+def _symbol_edit(call: tool.EditSymbol) -> edits.Operation:
+    path = _editable(call.path)
+    if call.action == "delete":
+        return edits.DeleteSymbol(path, call.symbol)
+    if not call.text.strip():
+        raise InputError(f"edit_symbol: {call.action} needs text")
+    if call.action == "replace":
+        return edits.ReplaceSymbol(path, call.symbol, call.text)
+    return edits.InsertSymbol(
+        path, call.symbol, call.text, "before" if call.action == "insert_before" else "after"
+    )
+
+
+def _bounded(text: str) -> str:
+    limit = MAX_CHARACTERS + 2_000  # room for a page's own last line
+    text = (
+        text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit:,} more characters left out.]"
+    )
+    return text.encode(errors="replace").decode()  # a file's name need not be Unicode
