@@ -49,8 +49,8 @@ class Harness(Table, frozen=True, kw_only=True):
     models: Annotated[Words, doc("Models that candidates may call, besides those that the base calls.")] = ()
 
     def __post_init__(self) -> None:
-        if bool(self.entry) == bool(self.command):
-            raise ValueError("needs either entry or command, and not both")
+        if self.entry and self.command:
+            raise ValueError("takes entry or command, not both")
 
 
 class Tasks(Table, frozen=True, kw_only=True):
@@ -102,6 +102,8 @@ class Grader(Table, frozen=True, kw_only=True):
             raise ValueError(f'kind = "{self.kind}" needs {" or ".join(needs)}, and only that')
         if not needs and given:
             raise ValueError(f'kind = "{self.kind}" takes no {given[0]}; choose python, command or runner')
+        if not needs and self.range != (0, 1):
+            raise ValueError(f'kind = "{self.kind}" scores 0 or 1, so range must be [0, 1]')
 
     @property
     def lowest(self) -> float:
@@ -178,7 +180,9 @@ class Run(Table, frozen=True, kw_only=True):
         str | None,
         doc("The harness's interpreter: else the active environment, `.venv`, or harnessgit's own."),
     ] = None
-    repeats: Annotated[Count | Literal["auto"], doc("Trials for each task in the sealed test.")] = "auto"
+    repeats: Annotated[
+        Count | Literal["auto"], doc("Trials for each task in the sealed test and in comparisons.")
+    ] = "auto"
     isolate: Annotated[
         Literal["trial", "candidate"], doc("`candidate` keeps state that is slow to load between trials.")
     ] = "trial"
@@ -210,6 +214,10 @@ class Config(Table, frozen=True, kw_only=True):
     budget: Budget = Budget()
     run: Run = Run()
     prices: dict[str, Price] = {}
+
+    def __post_init__(self) -> None:
+        if not (self.harness.entry or self.harness.command or self.grader.kind == "runner"):
+            raise ValueError("[harness] needs entry or command")
 
 
 def find_config(start: Path, top: Path) -> Path | None:
@@ -245,6 +253,13 @@ def check_config(tables: dict[str, Any]) -> Config:
             problem = 'must look like "module:function"'
         where = f"[{table}] {key}".rstrip() + ": " if table else ""
         raise InputError(f"{FILE_NAME}: {where}{problem}", hint="docs/config.md lists every key.") from None
+
+
+def override(config: Config, table: str, **values: Any) -> Config:
+    """The config with some keys of one table changed. A value of None changes nothing."""
+    given = {key: value for key, value in values.items() if value is not None}
+    tables = msgspec.to_builtins(config)
+    return check_config({**tables, table: {**tables[table], **given}}) if given else config
 
 
 def _check_keys(value: Any, schema: msgspec.inspect.Type, place: str) -> None:

@@ -213,10 +213,11 @@ class Candidate(Event, frozen=True, kw_only=True):
 
 
 class Searching(Event, frozen=True, kw_only=True):
-    """The strategy starts here, from the incumbent and with all that is known so far."""
+    """The strategy starts here, from the incumbent."""
 
     repeats: int  # reserved for each sealed task
-    trials_left: int | None
+    candidates_left: int
+    trials_left: int | None  # None: no cap binds
 
 
 class Answered(Event, frozen=True, kw_only=True):
@@ -225,7 +226,8 @@ class Answered(Event, frozen=True, kw_only=True):
     key: int
     request: str  # its hash, to notice a replay that goes another way
     candidate: int | None = None
-    trials_left: int | None = None  # what the budget then allowed the search
+    candidates_left: int  # what the budget then allowed the search
+    trials_left: int | None
 
 
 Standing = Literal["kept", "dropped", "crashed", "unscored"]
@@ -267,6 +269,16 @@ class Look(Event, frozen=True, kw_only=True):
 
 class Unsealed(Event, frozen=True, kw_only=True):
     inputs: tuple[str, ...]  # input hashes
+
+
+class Reviewed(Event, frozen=True, kw_only=True):
+    """A person's decision on a candidate."""
+
+    at: float
+    candidate: int
+    action: Literal["accepted", "rejected", "rolled back"]
+    commit: str = ""  # the one that did it, on the user's branch
+    reason: str = ""  # blob id
 
 
 class Trial(Event, frozen=True, kw_only=True):
@@ -317,6 +329,7 @@ AnyEvent = (
     | Stopped
     | Look
     | Unsealed
+    | Reviewed
     | Trial
     | Verdict
 )

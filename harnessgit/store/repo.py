@@ -143,6 +143,10 @@ class Repo:
             found = self._git.lookup_branch(branch)
             return found is not None and found.is_checked_out()
 
+    def ignores(self, path: str) -> bool:
+        with self._lock:
+            return self._git.path_is_ignored(path)
+
     def _commit(self, oid: str) -> pygit2.Commit:
         try:
             return self._git[oid].peel(pygit2.Commit)

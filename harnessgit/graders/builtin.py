@@ -1,0 +1,114 @@
+"""The graders that compare an output with the expected answer."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from harnessgit import config
+from harnessgit.errors import InputError
+from harnessgit.graders.grade import Grade
+from harnessgit.records import Task, as_text
+
+# A dash after a letter or digit is a hyphen, as in A-12 or 3-5.
+NUMBER = re.compile(
+    r"(?:(?<!\w)-\$?)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
+)
+
+
+def grade_builtin(task: Task, output: Any, settings: config.Grader) -> Grade:
+    miss = BUILTIN[settings.kind](output, task.expected, settings)
+    return Grade(0.0, miss) if miss else Grade(1.0)
+
+
+def check_expected(tasks: Sequence[Task], settings: config.Grader, column: str) -> None:
+    """Refuse answers that the grader cannot use, before anything is spent."""
+    if settings.kind not in BUILTIN:
+        return
+    for task in tasks:
+        if task.expected is None or task.expected == [] or not as_text(task.expected).strip():
+            raise InputError(
+                f"task {task.id} has nothing in the column {column!r}, which the {settings.kind} grader needs",
+                hint="Fill it in, name the right column in [tasks] expected, or write a python grader.",
+            )
+        text = as_text(task.expected)
+        if settings.kind == "regex":
+            try:
+                re.compile(text)
+            except (re.error, RecursionError, OverflowError) as error:
+                raise InputError(f"task {task.id} expects a regex that is not valid: {error}") from None
+        if settings.kind == "number" and len(_numbers(text)) != 1:
+            comma = re.search(r"\d,\d", text)
+            raise InputError(
+                f"task {task.id} expects {text[:40]!r}, which is not one number",
+                hint="It seems to have a decimal comma. Save the file with decimal points."
+                if comma
+                else None,
+            )
+
+
+# Each returns what is wrong with the output, or nothing.
+
+
+def _exact(output: Any, expected: Any, settings: config.Grader) -> str:
+    # A spreadsheet writes TRUE where Python writes True.
+    ignore_case = settings.ignore_case or isinstance(output, bool) or isinstance(expected, bool)
+    got, wanted = _plain(output, ignore_case), _plain(expected, ignore_case)
+    if got == wanted:
+        return ""
+    if not (isinstance(output, str) and isinstance(expected, str)) and _same_value(got, wanted):
+        return ""
+    if got.casefold() == wanted.casefold():
+        return "Only the letter case differs from the expected answer."
+    if wanted in got:
+        return "The output holds the expected answer, but it must be that and nothing more."
+    return "The output is not the expected answer."
+
+
+def _contains(output: Any, expected: Any, settings: config.Grader) -> str:
+    got = _plain(output, settings.ignore_case)
+    parts = expected if isinstance(expected, list) else [expected]
+    missing = [as_text(part) for part in parts if _plain(part, settings.ignore_case) not in got]
+    return f"The output lacks {', '.join(map(repr, missing))}." if missing else ""
+
+
+def _regex(output: Any, expected: Any, settings: config.Grader) -> str:
+    found = re.search(as_text(expected), _plain(output, False), re.IGNORECASE if settings.ignore_case else 0)
+    return "" if found else "The output does not match the expected pattern."
+
+
+def _number(output: Any, expected: Any, settings: config.Grader) -> str:
+    found = _numbers(as_text(output))
+    if not found:
+        return "The output holds no number."
+    if math.isclose(found[-1], _numbers(as_text(expected))[0], rel_tol=settings.tolerance, abs_tol=1e-12):
+        return ""
+    return f"The last number in the output is {found[-1]:.12g}, which is not the expected one."
+
+
+BUILTIN: dict[str, Callable[[Any, Any, config.Grader], str]] = {
+    "exact": _exact,
+    "contains": _contains,
+    "regex": _regex,
+    "number": _number,
+}
+
+
+def _plain(value: Any, ignore_case: bool) -> str:
+    text = unicodedata.normalize("NFC", as_text(value)).replace("\r\n", "\n").strip()
+    return text.casefold() if ignore_case else text
+
+
+def _same_value(one: str, other: str) -> bool:
+    """Whether two JSON texts differ only in spacing, key order or the spelling of numbers."""
+    try:
+        return bool(json.loads(one) == json.loads(other))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _numbers(text: str) -> list[float]:
+    found = NUMBER.findall(text.replace("\N{MINUS SIGN}", "-"))
+    return [float(re.sub("[,$]", "", number)) for number in found]

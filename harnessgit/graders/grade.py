@@ -1,0 +1,72 @@
+"""A grade, and how one is read from what the user's grader returned."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from harnessgit import config
+from harnessgit.records import as_text
+
+MAX_METRICS = 50
+
+
+@dataclass(frozen=True)
+class Grade:
+    score: float
+    feedback: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)
+    output: Any = None  # only from a `runner`, which alone sees what the harness answered
+
+
+class GraderError(Exception):
+    """The grader broke, which says nothing about the harness."""
+
+
+def read_grade(answer: Any, settings: config.Grader) -> Grade:
+    """Accepts a number, a boolean, `(score, feedback)`, or a mapping with `score`."""
+    if settings.command:
+        answer = _from_text(answer)
+    match answer:
+        case {"score": score}:
+            fields = answer
+        case [score, str(feedback)]:
+            fields = {"feedback": feedback}
+        case dict():
+            raise GraderError(f"it returned no score, only {', '.join(answer) or 'an empty mapping'}")
+        case score:
+            fields = {}
+    low, high = settings.range
+    if not _is_number(score):
+        raise GraderError(f"its score is {json.dumps(score)[:80]}, not a finite number")
+    if not low <= score <= high:
+        raise GraderError(f"its score {score:g} is outside [grader] range, {low:g} to {high:g}")
+    feedback = as_text(fields.get("feedback") or "")
+    return Grade(float(score), feedback, _metrics(fields.get("metrics") or {}), fields.get("output"))
+
+
+def _from_text(printed: Any) -> Any:
+    """A command may log before it answers, so its answer is all that it printed, or the last line."""
+    text = as_text(printed or "").strip()
+    if not text:
+        raise GraderError("it printed nothing and wrote nothing to $HARNESSGIT_OUTPUT")
+    last = text.splitlines()[-1].strip()
+    for part in (text, last, last.lower()):
+        try:
+            return json.loads(part)
+        except (ValueError, RecursionError):
+            continue
+    raise GraderError(f"its last line is neither a number nor JSON: {last[:80]!r}")
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and abs(value) < 1e300 and math.isfinite(value)
+
+
+def _metrics(metrics: Any) -> dict[str, float]:
+    if not isinstance(metrics, dict) or len(metrics) > MAX_METRICS:
+        raise GraderError(f"its metrics must be a mapping of at most {MAX_METRICS} names to numbers")
+    for name, value in metrics.items():
+        if not _is_number(value):
+            raise GraderError(f"its metric {name!r} is not a finite number")
+    return {name[:100]: float(value) for name, value in metrics.items()}

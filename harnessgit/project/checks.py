@@ -1,0 +1,101 @@
+"""What must hold before a campaign spends anything."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from harnessgit import tasks
+from harnessgit.config import suggest
+from harnessgit.edits import AnswerFinder, matcher
+from harnessgit.errors import InputError
+from harnessgit.project.project import Project
+from harnessgit.records import SPLITS
+from harnessgit.store import uncommitted
+
+# In a mount, which can be a model or a whole environment, only these are searched for answers.
+DATA_FILES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".txt", ".md", ".log", ".yaml", ".yml"}
+INSTALLED = {"node_modules", "site-packages", ".git"}
+
+
+def check_start(project: Project) -> list[str]:
+    """Raises InputError for what would spoil a campaign, and returns warnings of what might."""
+    _check_tasks(project)
+    warnings = [*_check_uncommitted(project), *_check_surface(project)]
+    _check_answers_are_hidden(project)
+    return warnings
+
+
+def listed(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _check_tasks(project: Project) -> None:
+    if empty := [split for split in SPLITS if not project.splits[split]]:
+        raise InputError(
+            f"of the {len(project.tasks)} tasks, none is in {' or '.join(empty)}",
+            hint="A campaign needs dev, val and test tasks. Add more (30 is a start), or set [tasks] shares.",
+        )
+    names = {name for task in project.tasks for name in (task.id, *task.tags)}
+    for name in project.config.gates.must_pass:
+        if name not in names:
+            hint = suggest(name, sorted(names))
+            raise InputError(
+                f"[gates] must_pass: no task has the id or tag {name!r}",
+                hint=hint if len(hint) < 200 else None,
+            )
+
+
+def _check_uncommitted(project: Project) -> list[str]:
+    changed = [path for path in uncommitted(project.root) if "__pycache__" not in path]
+    if editable := [path for path in changed if project.surface.covers(path)]:
+        raise InputError(
+            f"there are uncommitted changes under [harness] edit: {listed(editable)}",
+            hint="The base is HEAD, so commit or stash them first.",
+        )
+    is_protected = matcher(project.protected)
+    if unseen := [path for path in changed if not is_protected(path)]:
+        return [f"Trials run on HEAD, without your uncommitted {listed(unseen)}."]
+    return []
+
+
+def _check_surface(project: Project) -> list[str]:
+    base = project.snapshot(project.base_tree)
+    to_be_made = filter(None, [project.config.proposer.examples])
+    problems = project.surface.unmatched([*base.entries, *to_be_made], base.file)
+    if len(problems) == len(project.surface.patterns):
+        raise InputError(
+            f"[harness] edit: {'; '.join(problems)}", hint="Name committed files, from the config's folder."
+        )
+    return [f"[harness] edit: {problem}" for problem in problems]
+
+
+def _check_answers_are_hidden(project: Project) -> None:
+    finder = AnswerFinder([*project.splits["val"], *project.splits["test"]])
+    base = project.snapshot(project.base_tree)
+    for path, entry in base.entries.items():
+        if finder.holds_answers(base.read(entry.blob)):
+            raise InputError(
+                f"{path} holds many val or test tasks, and candidates could read it",
+                hint=f'Add it to [tasks] hide, as in hide = ["{path}"], or take those tasks out of it.',
+            )
+    for file in _mounted_files(project):
+        path = file.relative_to(project.root).as_posix()
+        is_data = (
+            file.suffix.lower() in DATA_FILES and file.is_file() and file.stat().st_size <= tasks.MAX_BYTES
+        )
+        if project.hides(path) or (is_data and finder.holds_answers(file.read_bytes())):
+            raise InputError(
+                f"{path} must be hidden from candidates, but it is in [run] mounts",
+                hint="Move it out of the mount, or mount only what the harness needs.",
+            )
+
+
+def _mounted_files(project: Project) -> Iterator[Path]:
+    for mount in project.config.run.mounts:
+        top = project.root / mount
+        if not top.is_relative_to(project.root) or top.name in INSTALLED:
+            continue
+        yield top
+        for folder, folders, files in os.walk(top):
+            folders[:] = [name for name in folders if name not in INSTALLED]
+            yield from (Path(folder, name) for name in files)

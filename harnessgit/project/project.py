@@ -1,0 +1,151 @@
+"""A project: a base commit, with the config, tasks and grader that go with it."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from harnessgit.config import FILE_NAME, Config, find_config, parse_config
+from harnessgit.edits import Surface, escape_glob, matcher
+from harnessgit.errors import InputError
+from harnessgit.graders import BUILTIN, check_expected
+from harnessgit.project.pins import Pins, mounted
+from harnessgit.records import SPLITS, Entry, File, Snapshot, Split, Started, Task, Unsealed, digest
+from harnessgit.store import Index, Repo
+from harnessgit.tasks import load_tasks
+
+
+class Project:
+    """Paths are relative to `root`, the config's folder, which need not be the top of the repo."""
+
+    def __init__(self, repo: Repo, folder: str, base: str, pins: Pins, config: Config | None = None) -> None:
+        self.repo = repo
+        self.folder = folder
+        self.root = repo.top / folder
+        self.base = base
+        self.base_tree = repo.tree_of(base)
+        self.pins = pins
+        self.config = config = config or parse_config(pins.config)
+        self.tasks = load_tasks(
+            config.tasks, dict(zip(config.tasks.paths, pins.tasks, strict=True)), pins.unsealed
+        )
+        check_expected(self.tasks, config.grader, config.tasks.expected)
+        self.by_key = {task.key: task for task in self.tasks}
+        self.splits: dict[Split, list[Task]] = {
+            split: [task for task in self.tasks if task.split == split] for split in SPLITS
+        }
+        private = [*config.tasks.paths, *filter(None, [config.run.env_file])]
+        inside = [path for path in map(self.relative, private) if not path.startswith("..")]
+        hidden = [*map(escape_glob, [*inside, *pins.grader]), *config.tasks.hide]
+        self.hides = matcher(hidden)
+        self.protected = (FILE_NAME, *hidden, *map(escape_glob, [*pins.wrapper, *config.run.mounts]))
+        self.surface = Surface(config.harness.edit, self.protected)
+        self._pinned: dict[str, bytes] = {}
+        self.snapshot = lru_cache(maxsize=16)(self._snapshot)
+
+    @classmethod
+    def pinned(cls, repo: Repo, started: Started) -> "Project":
+        """As it was when a campaign started."""
+        return cls(repo, started.folder, started.base, Pins.stored(repo.snapshot(started.pins)))
+
+    def relative(self, path: str) -> str:
+        return os.path.relpath((self.root / path).resolve(), self.root.resolve())
+
+    @cached_property
+    def setting(self) -> str:
+        """A hash of all but the tree and the task that a score can depend on."""
+        harness, grader, run = self.config.harness, self.config.grader, self.config.run
+        files = {path: self._entry(file) for path, file in (self.pins.grader | self.pins.wrapper).items()}
+        return digest(
+            [
+                [
+                    harness.entry,
+                    harness.command,
+                    harness.setup,
+                    harness.model,
+                    self.config.tasks.hide,
+                    self.folder,
+                ],
+                # The user's own grader runs on the base, and may import anything there.
+                [grader, files, "" if grader.kind in BUILTIN else self.base_tree],
+                [run.timeout, run.sandbox, run.image, run.dockerfile, run.network, run.mounts, run.isolate],
+                [run.memory_mb, run.processes, run.python, run.env, run.env_file],
+            ]
+        )
+
+    @cached_property
+    def must_pass(self) -> list[Task]:
+        wanted = set(self.config.gates.must_pass)
+        return [task for task in self.tasks if wanted & {task.id, *task.tags}]
+
+    def overlay(self, snapshot: Snapshot, files: Mapping[str, File]) -> Snapshot:
+        """A snapshot with pinned files laid over it."""
+        entries = {path: self._entry(file) for path, file in files.items()}
+
+        def read(blob: str) -> bytes:
+            return self._pinned[blob] if blob in self._pinned else snapshot.read(blob)
+
+        return Snapshot(digest([snapshot.id, entries]), {**snapshot.entries, **entries}, read)
+
+    @cached_property
+    def grader_snapshot(self) -> Snapshot:
+        """Where the user's grader runs: the base with nothing hidden."""
+        whole = self.repo.snapshot(self.base_tree, self.folder)
+        entries = {path: entry for path, entry in whole.entries.items() if not mounted(self.config, path)}
+        names = map(self.relative, self.config.tasks.paths)
+        tasks = {
+            name: File(data) for name, data in zip(names, self.pins.tasks, strict=True) if name[:2] != ".."
+        }
+        files = {
+            path: file for path, file in (tasks | self.pins.grader).items() if not mounted(self.config, path)
+        }
+        return self.overlay(Snapshot(whole.id, entries, whole.read), self.pins.wrapper | files)
+
+    def _snapshot(self, tree: str) -> Snapshot:
+        """What a candidate and its proposer see of a tree."""
+        entries = dict(self._visible_base)
+        trees = [self.repo.find(side, self.folder) for side in (self.base_tree, tree)]
+        for path, _, entry in self.repo.differences(trees[0], trees[1]):
+            entries.pop(path, None)
+            if entry and self._shows(path):
+                entries[path] = entry
+        return self.overlay(Snapshot(tree, entries, self.repo.read), self.pins.wrapper)
+
+    @cached_property
+    def _visible_base(self) -> dict[str, Entry]:
+        entries = self.repo.snapshot(self.base_tree, self.folder).entries
+        return {path: entry for path, entry in entries.items() if self._shows(path)}
+
+    def _shows(self, path: str) -> bool:
+        return not self.hides(path) and not mounted(self.config, path)
+
+    def _entry(self, file: File) -> Entry:
+        blob = hashlib.sha256(file.data).hexdigest()
+        self._pinned[blob] = file.data
+        return Entry(blob, file.mode)
+
+
+def locate(repo: Repo, start: Path) -> Path:
+    if path := find_config(start.resolve(), repo.top):
+        return path
+    raise InputError(
+        f"there is no {FILE_NAME} in {start} or above it in this repo", hint="`harnessgit init` writes one."
+    )
+
+
+def open_project(
+    index: Index, path: Path, text: bytes | None = None, config: Config | None = None
+) -> Project:
+    """HEAD, with the config at `path` and its tasks and grader as they are on disk.
+
+    `text` stands in for a config file that is not written yet, and `config` for one with flags applied.
+    """
+    repo = index.repo
+    text = path.read_bytes() if text is None else text
+    config = config or parse_config(text)
+    folder = "/".join(path.parent.relative_to(repo.top).parts)
+    base = repo.head()
+    unsealed = {input_hash for _, event in index.everywhere(Unsealed) for input_hash in event.inputs}
+    pins = Pins.take(path.parent, text, config, repo.snapshot(base, folder).entries, unsealed)
+    return Project(repo, folder, base, pins, config)

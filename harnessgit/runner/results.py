@@ -1,0 +1,58 @@
+"""The trials that are known, by tree, task and repeat."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+
+from harnessgit.records import SPLITS, Score, Split, Trial
+
+
+class Results:
+    """Holds trials of one setting. A later trial takes the place of an earlier one, unless it is void."""
+
+    def __init__(self, trials: Iterable[Trial] = ()) -> None:
+        self._trees: dict[str, dict[tuple[str, int], Trial]] = defaultdict(dict)
+        self._totals: dict[str, tuple[int, float, float]] = {}
+        for trial in trials:
+            self.add(trial)
+
+    def add(self, trial: Trial) -> None:
+        if trial.state != "void":
+            count, usd, seconds = self._totals.get(trial.tree, (0, 0.0, 0.0))
+            cost = max(trial.full_usd or 0.0, trial.usd or 0.0)
+            self._totals[trial.tree] = count + 1, usd + cost, seconds + trial.seconds
+        if trial.control or (trial.state == "void" and self.scored(trial.tree, trial.task, trial.repeat)):
+            return
+        self._trees[trial.tree][trial.task, trial.repeat] = trial
+
+    def get(self, tree: str, task: str, repeat: int) -> Trial | None:
+        return self._trees[tree].get((task, repeat))
+
+    def scored(self, tree: str, task: str, repeat: int) -> Trial | None:
+        trial = self.get(tree, task, repeat)
+        return trial if trial and trial.state != "void" else None
+
+    def of(self, tree: str, split: Split | None = None) -> list[Trial]:
+        return [trial for trial in list(self._trees[tree].values()) if split in (None, trial.split)]
+
+    def typical(self, tree: str) -> tuple[float, float]:
+        """The dollars and seconds of an average trial, with nothing replayed."""
+        count, usd, seconds = self._totals.get(tree, (1, 0.0, 0.0))
+        return usd / count, seconds / count
+
+    def means(self, tree: str, split: Split) -> dict[str, float]:
+        """Each scored task's mean over its repeats."""
+        scores = defaultdict(list)
+        for trial in self.of(tree, split):
+            if trial.score is not None:
+                scores[trial.task].append(trial.score)
+        return {task: fmean(repeats) for task, repeats in scores.items()}
+
+    def scores(self, tree: str) -> dict[Split, Score]:
+        found = {}
+        for split in SPLITS:
+            if tried := {trial.task for trial in self.of(tree, split)}:
+                means = self.means(tree, split)
+                mean = fmean(means.values()) if means else None
+                found[split] = Score(mean=mean, tasks=len(means), unscored=len(tried) - len(means))
+        return found

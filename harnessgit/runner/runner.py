@@ -1,0 +1,228 @@
+"""Measures trees on tasks: retries what is void, tells outages from failures, and records every trial."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+from harnessgit.errors import InputError, Outage
+from harnessgit.execution import Outcome
+from harnessgit.models import Rules
+from harnessgit.project import Project
+from harnessgit.records import ModelCall, Snapshot, Spent, Trial
+from harnessgit.runner.pool import Pool
+from harnessgit.runner.results import Results
+from harnessgit.runner.site import Site, open_site
+from harnessgit.runner.spending import Spending
+from harnessgit.runner.wallet import Wallet
+from harnessgit.runner.worker import Order, Result, Worker
+from harnessgit.store import Recorder, read_trace
+
+T = TypeVar("T")
+
+RETRY_SECONDS = (0.5, 2.0)  # before the second and the third try
+OUTAGES = ("outage", "connection", "sandbox")
+VOIDS_IN_A_ROW = 5  # this many trials that stay void pause the work
+PROPOSER_THREADS = 16
+
+
+class Runner:
+    def __init__(self, site: Site, pool: Pool, spending: Spending, results: Results) -> None:
+        self.site = site
+        self.project = site.project
+        self.config = site.project.config
+        self.spending = spending
+        self.results = results
+        self.on_trial: Callable[[Trial], None] = lambda trial: None
+        self.warn: Callable[[str], None] = lambda text: None
+        self.seconds_a_trial = 0.0  # of a worker's time lately, with loading and grading
+        self._pool = pool
+        self._models = set(filter(None, [*self.config.harness.models, self.config.harness.model]))
+        self._models |= {model for trial in results.of(self.project.base_tree) for model in trial.models}
+        self._setups: dict[str, Snapshot | Outcome] = {}
+        self._setup_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._need = self.config.run.usd_per_trial or 0.0  # what a trial is likely to ask for
+        self._voids: list[str] = []  # the errors of the latest trials, while each of them stays void
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls,
+        project: Project,
+        environ: Mapping[str, str],
+        recorder: Recorder,
+        wallet: Wallet,
+        results: Results,
+    ) -> Iterator["Runner"]:
+        workers = project.config.run.workers
+        with (
+            open_site(project, environ) as site,
+            ThreadPoolExecutor(workers + PROPOSER_THREADS) as threads,
+            closing(Pool(site, workers)) as pool,
+        ):
+            yield cls(site, pool, Spending(wallet, recorder, threads), results)
+
+    async def measure(self, orders: Sequence[Order], fresh: bool = False) -> list[Trial]:
+        """A trial for each order: the recorded one if it was scored, else a new one, which may be void."""
+        known = [
+            None if fresh or o.control else self.results.get(o.tree, o.task.key, o.repeat) for o in orders
+        ]
+        trials = {place: trial for place, trial in enumerate(known) if trial and trial.state != "void"}
+        # What was void before goes last and is no news, so that a few hopeless tasks cannot block a resume.
+        queue = sorted(
+            (place for place in range(len(orders)) if place not in trials), key=lambda p: bool(known[p])
+        )
+        todo, errors, down = iter(queue), list[Exception](), list[str]()
+
+        async def lane() -> None:
+            for place in todo:
+                try:
+                    result, is_down = await self._trial(orders[place])
+                    trials[place] = result.trial
+                    down.extend([result.error] * is_down)
+                    if not known[place]:
+                        self._voids = [*self._voids, result.error] if is_down else []
+                    if len(self._voids) >= VOIDS_IN_A_ROW or len(down) == len(orders) >= 3:
+                        raise Outage(f"trials keep coming out void: {down[-1] if down else self._voids[-1]}")
+                except Exception as error:
+                    errors.append(error)
+                if errors:
+                    return  # the other lanes finish the trials that they have started, which are paid for
+
+        async with asyncio.TaskGroup() as lanes:
+            for _ in range(min(len(queue), self.config.run.workers)):
+                lanes.create_task(lane())
+        if errors:
+            raise errors[0]
+        return [trials[place] for place in range(len(orders))]
+
+    async def check(self, tree: str) -> str | None:
+        """Run the user's `check`. Returns what it said, if it failed."""
+        if not self.config.harness.check:
+            return None
+        prepared = await self._prepared(tree)
+        if isinstance(prepared, Outcome):
+            return _printed("setup", prepared)
+        outcome = await self._command(tree, prepared, self.config.harness.check, lambda _, outcome: outcome)
+        return _printed("check", outcome) if outcome.cause else None
+
+    async def _trial(self, order: Order) -> tuple[Result, bool]:
+        """The last try, and whether it shows that something which the base needs too is down."""
+        is_base = order.tree == self.project.base_tree
+        base_works = False
+        result = await self._try(order)
+        for delay in RETRY_SECONDS:
+            if result.trial.state != "void":
+                break
+            if result.trial.cause in OUTAGES:
+                await asyncio.sleep(delay)
+                if delay == RETRY_SECONDS[-1] and not is_base:
+                    base_works = (await self._control(order)).trial.state != "void"
+            result = await self._try(order, base_works)
+        if result.trial.state == "void" and order.task.split != "test":
+            self.warn(f"Left unscored: {result.error.strip().splitlines()[-1]}")
+        trial = result.trial
+        return result, trial.state == "void" and (is_base or (trial.cause in OUTAGES and not base_works))
+
+    async def _control(self, order: Order) -> Result:
+        return await self._try(Order(self.project.base_tree, order.task, order.repeat, control=True))
+
+    async def _try(self, order: Order, base_works: bool = False) -> Result:
+        """Run and record a trial. One that our own rules cut short is run again."""
+        need = self._need
+        while True:
+            result, peak = await self._run(order, need, base_works)
+            refused = set(result.traffic.refused)
+            try:
+                if refused and not self.results.scored(self.project.base_tree, order.task.key, order.repeat):
+                    await self._control(order)  # the base may need that model on this very task
+            except BaseException:
+                self._record(result.voided("refused"))
+                raise
+            result = self._record(result.voided("refused") if refused & self._models else result)
+            if result.trial.cause not in ("budget", "refused"):
+                return result
+            need = max(peak, need * 1.2)  # so that it waits for the money, or ends the work
+
+    async def _run(self, order: Order, need: float, base_works: bool) -> tuple[Result, float]:
+        prepared = await self._prepared(order.tree)
+        allowed = None if order.tree == self.project.base_tree else frozenset(self._models)
+        async with self._pool.worker(order.tree) as worker, self.spending.purse(need, trials=1) as purse:
+            if isinstance(prepared, Outcome):
+                return worker.unstarted(order, _printed("setup", prepared)), 0.0
+
+            def work() -> Result:
+                rules = Rules(purse, allowed, self.config.harness.model, self._replay(order))
+                return worker.trial(order, prepared, rules, purse, base_works)
+
+            started = time.monotonic()
+            try:
+                result = await self.spending.in_thread(work, worker.interrupt)
+            except BaseException:
+                if purse.paid:
+                    self.spending.recorder.add(Spent(on="cancelled", usd=purse.paid))
+                raise
+            self._need = 0.8 * self._need + 0.2 * purse.peak if self._need else purse.peak
+            self.seconds_a_trial += 0.05 * (time.monotonic() - started - self.seconds_a_trial)
+            if reason := worker.harness.slot.slow_reason:
+                self.warn(f"Each trial imports the harness afresh, which is slower: {reason}")
+            return result, purse.peak
+
+    def _record(self, result: Result) -> Result:
+        trial = self.spending.recorder.add_trace(result.trial, result.trace)
+        self.spending.recorder.add(trial)
+        self.results.add(trial)
+        self.on_trial(trial)
+        for call in result.traffic.calls:
+            if call.status == 200 and call.usd is None and call.api != "count_tokens":
+                self.warn(
+                    f"The price of {call.version} is unknown, so usd cannot cap it. Add it to [prices]."
+                )
+        if trial.tree == self.project.base_tree:
+            self._models |= {call.model for call in result.traffic.calls if call.model}
+            if trial.cause == "checkout":
+                raise InputError(
+                    result.error, hint="No trial may score your checkout under a candidate's name."
+                )
+        return replace(result, trial=trial)
+
+    def _replay(self, order: Order) -> Sequence[ModelCall]:
+        if self.config.run.replay and order.task.split != "test":
+            for tree in order.ancestors:
+                if (trial := self.results.scored(tree, order.task.key, order.repeat)) and trial.models:
+                    return read_trace(self.project.repo, trial).calls
+        return ()
+
+    async def _prepared(self, tree: str) -> Snapshot | Outcome:
+        """A tree's folder after `setup`, or how that failed."""
+        if not self.config.harness.setup:
+            return self.project.snapshot(tree)
+
+        def keep(worker: Worker, outcome: Outcome) -> Snapshot | Outcome:
+            return (
+                outcome
+                if outcome.cause
+                else worker.harness.slot.capture(self.site.workshop / "setups" / tree)
+            )
+
+        async with self._setup_locks[tree]:
+            if tree not in self._setups:
+                snapshot = self.project.snapshot(tree)
+                self._setups[tree] = await self._command(tree, snapshot, self.config.harness.setup, keep)
+        return self._setups[tree]
+
+    async def _command(
+        self, tree: str, snapshot: Snapshot, command: tuple[str, ...], then: Callable[[Worker, Outcome], T]
+    ) -> T:
+        async with self._pool.worker(tree) as worker, self.spending.expense("setup") as purse:
+            return await self.spending.in_thread(
+                lambda: then(worker, worker.command(snapshot, command, purse)), worker.interrupt
+            )
+
+
+def _printed(name: str, outcome: Outcome) -> str:
+    return f"[harness] {name} failed: {outcome.error}\n{(outcome.stdout + outcome.stderr)[-3000:]}".strip()
