@@ -1,0 +1,31 @@
+"""From the config to a proposer. Money is spent only on one that the user chose."""
+
+from harnessgit.errors import InputError
+from harnessgit.proposers.command import CommandProposer
+from harnessgit.proposers.job import Proposer
+from harnessgit.proposers.manual import ManualProposer, Submission
+from harnessgit.proposers.model import ModelProposer
+from harnessgit.proposers.operators import Operators
+from harnessgit.runner import Site, upstream_settings
+
+
+def choose_proposer(site: Site, campaign: str, submission: Submission | None = None) -> Proposer:
+    project = site.project
+    settings = project.config.proposer
+    match settings.kind:
+        case "anthropic" | "openai":
+            return ModelProposer(settings, site.prices, upstream_settings(project, site.environ))
+        case "command":
+            return CommandProposer(site)
+        case "manual":
+            return ManualProposer(project.repo, campaign, submission)
+        case "operators":
+            operators = Operators(settings)
+            operators.check(project.snapshot(project.base_tree), project.surface)
+            return operators
+        case None:
+            raise InputError(
+                "no proposer is chosen, and harnessgit never picks one that costs money",
+                hint='Set [proposer] kind in harnessgit.toml, or pass --proposer: "anthropic" or "openai" for a '
+                'model, "command" for your own program, "operators" for no model, or "manual" for yourself.',
+            )

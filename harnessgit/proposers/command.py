@@ -1,0 +1,139 @@
+"""A proposer that is any program. It runs in the scratch copy, and what it changed there is the proposal."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from harnessgit.config import FILE_NAME
+from harnessgit.errors import InputError, Outage
+from harnessgit.execution import bubblewrap_works, run_proposer_command
+from harnessgit.proposers.job import Job, Proposal
+from harnessgit.runner import Site
+
+MAX_REPORT_BYTES = 1_000_000
+# These would lead it, or the git that it runs, back to the user's checkout.
+LEADING_HOME = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "OLDPWD")
+
+
+class Report(msgspec.Struct):
+    """What the program may write to $HARNESSGIT_OUTPUT."""
+
+    summary: str = ""
+    reason: str = ""
+    usd: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    parent: int | str | None = None
+
+
+class CommandProposer:
+    name = "command"
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.project = project = site.project
+        self.command = tuple(map(self._located, project.config.proposer.command))
+        program = self.command[0]
+        if not shutil.which(program, path=site.environ.get("PATH")) and not shutil.which(
+            project.root / program
+        ):
+            raise InputError(f"[proposer] command: {program} was not found, or is not executable")
+        self.confined = project.config.run.sandbox != "process" and bubblewrap_works()
+
+    def propose(self, job: Job) -> Proposal:
+        brief = job.brief()
+        report_file = brief.parent / "report.json"
+        report_file.unlink(missing_ok=True)
+        env = {name: value for name, value in self.site.environ.items() if name not in LEADING_HOME}
+        env |= {"HARNESSGIT_BRIEF": str(brief), "HARNESSGIT_OUTPUT": str(report_file), "PWD": str(job.folder)}
+        stamps = self._stamps()
+        try:
+            outcome = run_proposer_command(
+                self.command,
+                job.folder,
+                env,
+                (brief / "BRIEF.md").read_text(encoding="utf-8"),
+                self.project.config.proposer.timeout,
+                job.cancelled,
+                self._hidden() if self.confined else [],
+                self._needed(),
+            )
+        finally:
+            report, failure = _read_report(report_file)
+            job.meter.settle(0.0, report.usd)
+        if outcome.cause in ("outage", "sandbox"):
+            raise Outage(f"the proposer's command could not work: {outcome.error}")
+        if outcome.cause:
+            failure = f"the command failed: {outcome.error}\n{outcome.stderr[-1000:]}".strip()
+        # Where it could not see the checkout, a change there is the user's own.
+        if not self.confined and (
+            touched := [str(path) for path, now in self._stamps().items() if now != stamps[path]]
+        ):
+            failure = f"{', '.join(touched)} changed in your checkout while the proposer ran; the campaign keeps its own copy"
+        parent = str(report.parent).rpartition("/")[2]
+        return Proposal(
+            summary=report.summary or (outcome.stdout.strip().splitlines() or [""])[-1],
+            reason=report.reason,
+            failure=failure,
+            parent=int(parent) if parent.isdecimal() and len(parent) < 10 else None,
+            log=outcome.stdout + outcome.stderr,
+        )
+
+    def _located(self, word: str) -> str:
+        """A script that is not committed is not in the scratch copy, so it is run from the checkout."""
+        project = self.project
+        name = os.path.normpath(word)
+        is_file = len(word) < 250 and os.path.isfile(project.root / word)  # noqa: PTH113 (never raises)
+        if not is_file or name in project.snapshot(project.base_tree).entries or project.hides(name):
+            return word
+        return os.path.abspath(project.root / word)  # noqa: PTH100 (an environment's python is a link)
+
+    def _hidden(self) -> list[Path]:
+        tasks = [(self.project.root / path).resolve() for path in self.project.config.tasks.paths]
+        return [path for path in (*self.site.private, self.site.workshop, *tasks) if path.exists()]
+
+    def _needed(self) -> list[Path]:
+        root, top = self.project.root, self.project.repo.top
+        named = [Path(word) for word in self.command if word.startswith("/") and len(word) < 1000]
+        scripts = [
+            path
+            for path in named
+            if path.is_file() and not self.project.hides(self.project.relative(str(path)))
+        ]
+        environments = [
+            root / ".venv",
+            root / "node_modules",
+            Path(sys.prefix),
+            *(p.parent.parent for p in scripts if (p.parent.parent / "pyvenv.cfg").exists()),
+        ]
+        return [
+            path
+            for path in (*environments, *scripts)
+            if path.is_relative_to(top) and path != top and path.exists()
+        ]
+
+    def _stamps(self) -> dict[Path, tuple[int, int] | None]:
+        project = self.project
+        paths = [
+            project.root / name for name in (FILE_NAME, *project.config.tasks.paths, *project.pins.grader)
+        ]
+        return {
+            path: (path.stat().st_ctime_ns, path.stat().st_size) if path.exists() else None for path in paths
+        }
+
+
+def _read_report(path: Path) -> tuple[Report, str | None]:
+    """The report, and what is wrong with it."""
+    if not path.is_file():
+        return Report(), None
+    with path.open("rb") as file:
+        text = file.read(MAX_REPORT_BYTES).decode("utf-8-sig", errors="replace")
+    try:
+        return msgspec.json.decode(text.strip() or "{}", type=Report), None
+    except (msgspec.MsgspecError, RecursionError) as error:
+        return (
+            Report(),
+            f"$HARNESSGIT_OUTPUT must hold a JSON object of summary, reason, usd and parent: {error}",
+        )
