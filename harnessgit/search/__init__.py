@@ -1,0 +1,27 @@
+"""Strategies. A strategy asks for work and never does it: no git, no clock, no global state."""
+
+from harnessgit.config import suggest
+from harnessgit.errors import InputError
+from harnessgit.search.greedy import greedy
+from harnessgit.search.protocol import Measure, Propose, Request, Result, Search, Steps, Strategy
+from harnessgit.search.race import race
+
+STRATEGIES: dict[str, Strategy] = {"race": race, "greedy": greedy}
+
+__all__ = [
+    "STRATEGIES",
+    "Measure",
+    "Propose",
+    "Request",
+    "Result",
+    "Search",
+    "Steps",
+    "Strategy",
+    "strategy_named",
+]
+
+
+def strategy_named(name: str) -> Strategy:
+    if name not in STRATEGIES:
+        raise InputError(f"there is no strategy named {name!r}", hint=suggest(name, STRATEGIES))
+    return STRATEGIES[name]

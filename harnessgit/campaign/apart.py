@@ -1,0 +1,154 @@
+"""Measuring outside any campaign. It goes to the ledger alone, and never touches sealed tasks."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from statistics import fmean
+from typing import TypeVar
+
+from harnessgit.campaign.catalog import Version
+from harnessgit.campaign.heartbeat import warn_once, with_heartbeat
+from harnessgit.campaign.views import View
+from harnessgit.campaign.watcher import Progress, Watcher
+from harnessgit.errors import InputError, Outage, OutOfBudget
+from harnessgit.project import Project
+from harnessgit.records import Score, Split, Task, Trial
+from harnessgit.runner import Order, Results, Runner, Wallet, add_usd
+from harnessgit.store import NO_CAMPAIGN, Index, Recorder, read_trace
+
+T = TypeVar("T")
+
+
+class TaskResult(View, frozen=True, kw_only=True):
+    id: str
+    split: Split
+    score: float | None
+    state: str
+    error: str
+
+
+class Evaluation(View, frozen=True, kw_only=True):
+    candidate: str
+    commit: str
+    scores: dict[Split, Score]
+    tasks: list[TaskResult]
+    trials: int  # that ran now; the rest were on record
+    usd: float | None
+    stopped: str | None  # the cap or outage that cut it short
+
+
+def known_results(index: Index, project: Project, trees: Iterable[str]) -> Results:
+    """Every trial of these trees that was run in this project's setting, by any command."""
+    trials = (trial for tree in trees for trial in index.trials(tree))
+    return Results(
+        t for t in trials if t.setting == project.setting and t.split != "test" and project.repo.has(t.trace)
+    )
+
+
+def run_apart(
+    project: Project,
+    results: Results,
+    work: Callable[[Runner], Awaitable[T]],
+    expected_trials: int,
+    watcher: Watcher,
+    environ: Mapping[str, str],
+) -> T:
+    """Do some work with a runner, within the config's caps on trials, dollars and minutes."""
+    budget, recorder = project.config.budget, Recorder(project.repo, NO_CAMPAIGN)
+    wallet, began = Wallet(budget.trials, budget.usd), time.monotonic()
+
+    def beat() -> None:
+        if recorder.due:
+            recorder.flush()
+        seconds, share = time.monotonic() - began, min(1, wallet.trials / max(expected_trials, 1))
+        left = seconds * (1 - share) / share if share else None
+        spent = (wallet.trials, expected_trials), (wallet.usd, budget.usd)
+        watcher.progress(Progress("measuring", share, None, *spent, seconds, left))
+
+    async def in_time(runner: Runner) -> T:
+        try:
+            async with asyncio.timeout(budget.minutes and budget.minutes * 60):
+                return await work(runner)
+        except TimeoutError:
+            raise OutOfBudget("minutes") from None
+
+    with Runner.open(project, environ, recorder, wallet, results) as runner:
+        runner.warn = warn_once(watcher)
+        try:
+            return asyncio.run(with_heartbeat(in_time(runner), beat))
+        finally:
+            recorder.flush()
+
+
+def chosen_tasks(project: Project, splits: Iterable[Split], ids: Iterable[str]) -> list[Task]:
+    by_id = {task.id: task for task in project.tasks}
+    for name in ids:
+        if name not in by_id:
+            raise InputError(f"there is no task {name}")
+    tasks = [by_id[name] for name in ids] or [task for split in splits for task in project.splits[split]]
+    if any(task.split == "test" for task in tasks):
+        raise InputError(
+            "test tasks are sealed: only a campaign's verdict may run them",
+            hint="`harnessgit unseal` moves them to dev, for good.",
+        )
+    return tasks
+
+
+def evaluate(
+    index: Index,
+    project: Project,
+    version: Version,
+    tasks: list[Task],
+    repeats: int,
+    fresh: bool,
+    watcher: Watcher,
+    environ: Mapping[str, str],
+) -> Evaluation:
+    orders = [Order(version.tree, task, repeat) for repeat in range(repeats) for task in tasks]
+    results = Results() if fresh else known_results(index, project, {version.tree, project.base_tree})
+    ran: list[Trial] = []
+
+    async def work(runner: Runner) -> None:
+        runner.on_trial = ran.append
+        await runner.measure(orders[:1])  # alone, so that its cost is known before many are under way
+        await runner.measure(orders[1:])
+
+    stopped = None
+    if missing := sum(not results.scored(order.tree, order.task.key, order.repeat) for order in orders):
+        try:
+            run_apart(project, results, work, missing, watcher, environ)
+        except (OutOfBudget, Outage) as error:
+            stopped = error.cap if isinstance(error, OutOfBudget) else "outage"
+            watcher.warn(f"Stopped early: {error}")
+    rows = [
+        _task_result(project, task, [results.get(version.tree, task.key, n) for n in range(repeats)])
+        for task in tasks
+    ]
+    scores = {}
+    for split in dict.fromkeys(task.split for task in tasks):
+        means = [row.score for row in rows if row.split == split and row.score is not None]
+        unscored = sum(row.split == split for row in rows) - len(means)
+        scores[split] = Score(mean=fmean(means) if means else None, tasks=len(means), unscored=unscored)
+    usd = add_usd(*(trial.usd for trial in ran))
+    return Evaluation(
+        candidate=version.name,
+        commit=version.commit,
+        scores=scores,
+        tasks=rows,
+        trials=len(ran),
+        usd=usd,
+        stopped=stopped,
+    )
+
+
+def _task_result(project: Project, task: Task, repeats: list[Trial | None]) -> TaskResult:
+    trials = [trial for trial in repeats if trial]
+    scores = [trial.score for trial in trials if trial.score is not None]
+    worst = next((trial for trial in trials if trial.state != "graded"), None)
+    return TaskResult(
+        id=task.id,
+        split=task.split,
+        score=fmean(scores) if scores else None,
+        state=worst.state if worst else "graded" if trials else "not run",
+        error=read_trace(project.repo, worst).error if worst else "",
+    )

@@ -1,0 +1,134 @@
+"""Finding campaigns and candidates by the names that people give them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from harnessgit.campaign.history import History
+from harnessgit.config import suggest
+from harnessgit.errors import InputError
+from harnessgit.records import Candidate, Note, Started
+from harnessgit.store import Index, Repo, read_note
+
+
+@dataclass(frozen=True)
+class Version:
+    """A candidate, or any other commit."""
+
+    name: str
+    commit: str
+    tree: str
+    history: History | None = None
+    candidate: Candidate | None = None
+
+
+class Catalog:
+    """One fixed view of all campaigns in a repo."""
+
+    def __init__(self, start: Path) -> None:
+        self.repo = Repo(start)
+        self.index = Index(self.repo)
+        self._histories: dict[str, History] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.index.close()
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Oldest first."""
+        return [
+            name for name, _ in sorted(self.index.everywhere(Started), key=lambda one: (one[1].at, one[0]))
+        ]
+
+    def campaign(self, name: str | None = None) -> History:
+        """By default the latest."""
+        if not self.names:
+            raise InputError("this repo has no campaign yet", hint="`harnessgit evolve` starts one.")
+        name = name or self.names[-1]
+        if name not in self.names:
+            raise InputError(f"there is no campaign {name}", hint=suggest(name, self.names[-10:]))
+        if name not in self._histories:
+            self._histories[name] = History(name, self.index.events(name))
+        return self._histories[name]
+
+    def find(self, name: str) -> Version:
+        """An id, a number in the latest campaign, `best`, or any git revision."""
+        campaign, _, last = name.rpartition("/")
+        is_number = last.isdecimal() and len(last) < 7  # longer ones are commits
+        if (is_number or last == "best") and (not campaign or campaign in self.names):
+            history = self.campaign(campaign or None)
+            return self.version(history, int(last) if is_number else self._best(history))
+        commit = self.repo.resolve(name)
+        if not commit:
+            raise InputError(
+                f"{name} is neither a candidate nor a git revision",
+                hint="Give an id such as k3f9/17, a number, `best` or a commit. `harnessgit log` lists candidates.",
+            )
+        tree = self.repo.tree_of(commit)
+        # Scores belong to a tree, so a person's commit on a candidate's branch is not that candidate.
+        for campaign, candidate in self.index.everywhere(Candidate):
+            if candidate.number and candidate.tree == tree and self._stands_on(commit, candidate):
+                return self.version(self.campaign(campaign), candidate.number)
+        return Version(name, commit, tree)
+
+    def candidate(self, name: str) -> tuple[History, Candidate]:
+        found = self.find(name)
+        if not found.history or not found.candidate:
+            raise InputError(
+                f"{name} is a commit, but no campaign's candidate", hint="`harnessgit log` lists them."
+            )
+        return found.history, found.candidate
+
+    def committed(self, name: str) -> Version:
+        """As `find`, for what needs files."""
+        found = self.find(name)
+        if not found.commit:
+            raise InputError(
+                f"{found.name} has no commit, since its edit was refused",
+                hint=f"`harnessgit show {name}` says why.",
+            )
+        return found
+
+    def version(self, history: History, number: int) -> Version:
+        if number >= len(history.candidates):
+            raise InputError(
+                f"campaign {history.name} has no candidate {number}; its last is {history.proposals}"
+            )
+        candidate = history.candidates[number]
+        return Version(f"{history.name}/{number}", candidate.commit, candidate.tree, history, candidate)
+
+    def note(self, candidate: Candidate) -> Note:
+        """Where this clone lacks the private ref, the commit's message stands in."""
+        if note := read_note(self.repo, candidate.note):
+            return note
+        lines = (
+            self.repo.message(candidate.commit).splitlines()
+            if candidate.commit and self.repo.has(candidate.commit)
+            else []
+        )
+        reason = " ".join(line[2:] for line in lines if line.startswith("> ")) if candidate.number else ""
+        return Note(summary=lines[0] if lines else "", reason=reason)
+
+    def _stands_on(self, commit: str, candidate: Candidate) -> bool:
+        """Whether only score commits lie between a commit and a candidate's edit commit."""
+        while commit != candidate.commit:
+            parents = self.repo.parents(commit)
+            if (
+                len(parents) != 1
+                or not self.repo.has(parents[0])
+                or self.repo.tree_of(parents[0]) != candidate.tree
+            ):
+                return False
+            commit = parents[0]
+        return True
+
+    def _best(self, history: History) -> int:
+        if not history.best:
+            raise InputError(
+                f"campaign {history.name} has no finalist", hint="`harnessgit log` shows what was tried."
+            )
+        return history.best.number

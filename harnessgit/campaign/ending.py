@@ -1,0 +1,201 @@
+"""From the end of the search to the verdict: the finalist, the sealed test, and the caveats."""
+
+import asyncio
+import math
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from typing import Literal, TypeVar
+
+import msgspec
+
+from harnessgit.campaign.allowance import clusters
+from harnessgit.campaign.running import Campaign
+from harnessgit.campaign.seal import exposed, next_look
+from harnessgit.errors import OutOfBudget
+from harnessgit.evidence import Pair, chance_to_pass, judge, pair_up
+from harnessgit.execution import bubblewrap_works
+from harnessgit.records import Gate, Look, Stopped, Task, Verdict
+from harnessgit.runner import Order
+from harnessgit.store import Index, fetch_ledger
+
+T = TypeVar("T")
+Sealed = Literal["auto", "open", "keep"]
+
+WORTH_A_LOOK = 0.5  # the chance of passing from which `auto` opens the test
+BLOCKS = 10  # how often the sealed test changes sides, so that drift and outages hit both alike
+
+
+async def fix_finalist(campaign: Campaign, reason: str) -> None:
+    """Complete the incumbent's val as far as the budget allows. It is the finalist if it still leads."""
+    number, val = campaign.history.incumbent, campaign.shuffled(campaign.project.splits["val"])
+    if number:
+        campaign.step = f"completing val for {number}"
+        campaign.allowance.reserve()
+        pairs = zip(campaign.orders(0, val), campaign.orders(number, val), strict=True)
+        with suppress(OutOfBudget, TimeoutError):
+            async with _within(campaign.allowance.seconds_for_search):
+                for block in _blocks(list(pairs)):
+                    await campaign.runner.measure([base for base, _ in block])  # first, for its replies
+                    await campaign.runner.measure([ours for _, ours in block])
+        lead = campaign.material.val_against(
+            campaign.history.candidates[number].tree, campaign.project.base_tree
+        )
+        if lead and lead[0] <= lead[1]:
+            campaign.watcher.note(
+                f"On all of val, {number} is no better than the base, so there is no finalist."
+            )
+            number = 0
+    campaign.record(Stopped(reason=reason, finalist=number or None))
+
+
+async def give_verdict(campaign: Campaign, sealed: Sealed) -> None:
+    history = campaign.history
+    campaign.allowance.release()
+    if not history.best:
+        campaign.record(Verdict(verdict="unchanged", caveats=tuple(_search_caveats(campaign))))
+        return
+    finalist = history.best.number
+    with closing(Index(campaign.repo)) as index:
+        async with _within(campaign.allowance.seconds_left):
+            campaign.step = "checking must_pass"
+            for number in (0, finalist):
+                await campaign.measure(number, [t for t in campaign.project.must_pass if t.split != "test"])
+            why_sealed = None if history.look else await _open_or_explain(campaign, index, sealed)
+            if history.look:
+                await _run_sealed_test(campaign, history.look)
+        look = history.look.number if history.look else next_look(index, campaign.project)
+        verdict = _judge(campaign, look)
+        caveats = [
+            *verdict.caveats,
+            *filter(None, [why_sealed]),
+            *_seal_caveats(campaign, index),
+            *_search_caveats(campaign),
+        ]
+    campaign.record(msgspec.structs.replace(verdict, caveats=tuple(caveats)))
+
+
+async def _open_or_explain(campaign: Campaign, index: Index, sealed: Sealed) -> str | None:
+    """Record a look, or return why none is spent."""
+    project, history = campaign.project, campaign.history
+    assert history.best
+    how = "`harnessgit evolve --resume --sealed open` spends a look."
+    if sealed == "keep":
+        return f"You asked for that. {how}"
+    campaign.step = "counting earlier looks"
+    is_shared = await asyncio.to_thread(fetch_ledger, campaign.repo)
+    room = campaign.allowance.room()
+    cap = min(room, key=room.__getitem__)
+    repeats = int(min(campaign.allowance.repeats, room[cap] / (2 * len(project.splits["test"]))))
+    if repeats < 1:
+        if sealed == "open":
+            raise OutOfBudget(cap)
+        return f"The finalist's trials cost more than was reserved. With a higher --{cap}, {how}"
+    # Counting and recording are one step, so that two campaigns never take the same number.
+    with campaign.repo.exclusive():
+        index.refresh()
+        look = next_look(index, project)
+        if sealed == "auto":
+            if _judge(campaign, look).verdict == "rejected":
+                return f"A gate failed on val, so no look was spent. {how}"
+            tried = sum(not candidate.fault for candidate in history.candidates[1:])
+            val = _pairs(campaign, project.splits["val"])
+            chance = chance_to_pass(
+                val, project.config.grader.bounds, clusters(project), look, tried, history.started.seed
+            )
+            if chance < WORTH_A_LOOK:
+                return (
+                    f"Val gives it about a {chance:.0%} chance to pass, and each look raises the bar. {how}"
+                )
+        tasks = tuple((task.key, task.input_hash, task.cluster) for task in project.splits["test"])
+        campaign.record(
+            Look(number=look, finalist=history.best.number, repeats=repeats, tasks=tasks, local=not is_shared)
+        )
+        campaign.save()
+    campaign.watcher.note(
+        f"Opening the sealed test: the base against {history.best.number} on {len(tasks)} tasks, look {look}."
+    )
+    return None
+
+
+async def _run_sealed_test(campaign: Campaign, look: Look) -> None:
+    tasks = campaign.shuffled(campaign.project.splits["test"])
+    runs = [(task, repeat) for repeat in range(look.repeats) for task in tasks]
+    trees = [campaign.project.base_tree, campaign.history.candidates[look.finalist].tree]
+    orders = []
+    for block in _blocks(runs):
+        orders += [Order(tree, task, repeat) for tree in trees for task, repeat in block]
+        trees.reverse()
+    campaign.step = "running the sealed test"
+    left = sum(not campaign.results.scored(order.tree, order.task.key, order.repeat) for order in orders)
+    campaign.step_trials = campaign.wallet.trials - (len(orders) - left), len(orders)
+    try:
+        await campaign.runner.measure(orders)
+    except OutOfBudget:
+        # If only the retries of void trials are missing, the verdict can count those as unscored.
+        if not all(campaign.results.get(order.tree, order.task.key, order.repeat) for order in orders):
+            raise
+
+
+def _judge(campaign: Campaign, look: int) -> Verdict:
+    project, config = campaign.project, campaign.config
+    passed = "It adds no secret, no pasted task and no network or process import that [gates] does not allow"
+    return judge(
+        sealed=_pairs(campaign, project.splits["test"]) if campaign.history.look else None,
+        val=_pairs(campaign, project.splits["val"]),
+        must_pass=_pairs(campaign, project.must_pass),
+        grader=config.grader,
+        gates=config.gates,
+        # A candidate that fails these checks is never measured, so it cannot be the finalist.
+        safety=Gate(
+            result="pass",
+            detail=passed + (", and it passes [harness] check." if config.harness.check else "."),
+        ),
+        look=look,
+        seed=campaign.history.started.seed,
+        sealed_clusters=clusters(project),
+    )
+
+
+def _pairs(campaign: Campaign, tasks: list[Task]) -> list[Pair]:
+    assert campaign.history.best
+    results = campaign.results
+    return pair_up(tasks, results.of(campaign.project.base_tree), results.of(campaign.history.best.tree))
+
+
+def _seal_caveats(campaign: Campaign, index: Index) -> Iterator[str]:
+    if not (look := campaign.history.look):
+        return
+    if look.local:
+        yield "The remote's ledger could not be fetched, so the count of looks is this clone's alone."
+    if count := exposed(index, campaign.project):
+        yield f"{count} of the sealed tasks were dev or val tasks at another time, so they may have shaped the base."
+
+
+def _search_caveats(campaign: Campaign) -> Iterator[str]:
+    config, candidates = campaign.config, campaign.history.candidates
+    trials = [
+        trial for one in candidates if one.tree and not one.fault for trial in campaign.results.of(one.tree)
+    ]
+    if any(trial.sandbox == "process" for trial in trials):
+        yield "Nothing confined the trials (sandbox: process), so a candidate could have read the tasks file."
+    if any(one.proposer == "command" for one in candidates) and (
+        config.run.sandbox == "process" or not bubblewrap_works()
+    ):
+        yield "Nothing hid the checkout from the proposer's command, so it could have read val and test tasks."
+    if config.grader.kind == "runner":
+        yield "Grading was not isolated: the runner shares a process or sandbox with the candidate."
+    if unscored := sum(trial.state == "void" and trial.split != "test" for trial in trials):
+        yield f"{unscored} dev and val trials stayed void and were not scored."
+    if any(trial.models and trial.full_usd is None for trial in trials):
+        yield "A model's price is unknown, so its calls are missing from the spend. Add it to [prices]."
+    if flagged := [str(one.number) for one in candidates if one.fault == "flagged"]:
+        yield f"The safety checks flagged candidate {', '.join(flagged[:10])}, which was not measured: see `harnessgit show`."
+
+
+def _blocks(items: list[T]) -> list[list[T]]:
+    size = max(8, math.ceil(len(items) / BLOCKS))
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _within(seconds: float) -> asyncio.Timeout:
+    return asyncio.timeout(None if seconds == math.inf else seconds)

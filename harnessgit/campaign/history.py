@@ -1,0 +1,109 @@
+"""A campaign's state, folded from its events. The driver and every reader use the same fold."""
+
+from collections.abc import Iterable
+
+from harnessgit.errors import HarnessgitError
+from harnessgit.records import (
+    Answered,
+    AnyEvent,
+    Budgeted,
+    Candidate,
+    Decided,
+    Elapsed,
+    Look,
+    Reviewed,
+    Searching,
+    Spent,
+    Standing,
+    Started,
+    Stopped,
+    Verdict,
+)
+
+
+class History:
+    def __init__(self, name: str, events: Iterable[AnyEvent]) -> None:
+        self.name = name
+        self.candidates: list[Candidate] = []  # by number
+        self.standings: dict[int, Standing] = {}
+        self.incumbent = 0
+        self.reviews: list[Reviewed] = []
+        self.expenses: list[Spent] = []
+        self.seconds = 0.0
+        # Since the strategy last started.
+        self.searching: Searching | None = None
+        self.first_incumbent = 0
+        self.answers: dict[int, Answered] = {}
+        self.decisions = 0
+        self.ended: Stopped | None = None  # how the search ended, if it has
+        self.paused: Stopped | None = None
+        self.look: Look | None = None
+        self.verdict: Verdict | None = None
+        match list(events):
+            case [Started() as started, Budgeted() as budget, *rest]:
+                self.started, self.first_budget, self.budget = started, budget, budget
+            case _:
+                raise HarnessgitError(f"the ledger lacks the start of campaign {name}")
+        for event in rest:
+            self.apply(event)
+
+    def apply(self, event: AnyEvent) -> None:
+        match event:
+            case Budgeted():  # the first event of every run
+                if event != self.budget and not self.look:
+                    self.ended = None
+                self.budget, self.paused, self.verdict = event, None, None
+            case Candidate():
+                if event.number != len(self.candidates):
+                    raise HarnessgitError(
+                        f"the ledger has candidate {self.name}/{event.number} out of turn",
+                        hint="One campaign was resumed in two clones, or the ledger was altered.",
+                    )
+                self.candidates.append(event)
+            case Searching():
+                self.searching, self.first_incumbent = event, self.incumbent
+                self.answers, self.decisions = {}, 0
+            case Answered():
+                self.answers[event.key] = event
+            case Decided():
+                self.standings[event.candidate] = event.standing
+                self.decisions += 1
+                if event.standing == "kept":
+                    self.incumbent = event.candidate
+            case Spent():
+                self.expenses.append(event)
+            case Elapsed():
+                self.seconds = event.seconds
+            case Stopped(paused=True):
+                self.paused = event
+            case Stopped():
+                self.ended = event
+            case Look():
+                self.look = event
+            case Verdict():
+                self.verdict = event
+            case Reviewed():
+                self.reviews.append(event)
+
+    @property
+    def proposals(self) -> int:
+        return len(self.candidates) - 1
+
+    @property
+    def best(self) -> Candidate | None:
+        """The finalist, or until there is one, the incumbent. Never the base."""
+        number = self.ended.finalist if self.ended else self.incumbent
+        return self.candidates[number] if number else None
+
+    def lineage(self, number: int) -> list[Candidate]:
+        """A candidate, then its first parent, and so on to the base."""
+        line = [self.candidates[number]]
+        while line[-1].parents:
+            line.append(self.candidates[line[-1].parents[0]])
+        return line
+
+    def state(self, number: int) -> str:
+        """One word for what the search made of a candidate."""
+        if self.best and number == self.best.number:
+            return "finalist" if self.ended else "incumbent"
+        return self.candidates[number].fault or (self.standings.get(number, "pending") if number else "base")

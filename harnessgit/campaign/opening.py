@@ -1,0 +1,67 @@
+"""A campaign's first trials: does the base run, what does a trial cost, and how noisy is it?"""
+
+from collections.abc import Sequence
+
+from harnessgit.campaign.allowance import PROBE_TASKS, clusters, probe_size
+from harnessgit.campaign.running import Campaign
+from harnessgit.errors import InputError, Outage
+from harnessgit.evidence import points, smallest_gain, trial_noise, unit
+from harnessgit.project import Project
+from harnessgit.records import Trial
+from harnessgit.store import Repo, read_trace
+
+
+async def probe_base(campaign: Campaign) -> float:
+    """Returns the noise. On a resume all of this is on record, and nothing runs."""
+    campaign.step = "trying the base"
+    dev = campaign.shuffled(campaign.project.splits["dev"])
+    size, repeats = probe_size(campaign.project, campaign.history.first_budget.trials)
+    # One trial alone, so that its cost is known before many are under way.
+    trials = await campaign.measure(0, dev[:1])
+    if trials[0].state == "void":
+        require_sound(campaign.repo, trials)
+    trials = await campaign.measure(0, dev[:size])
+    if all(trial.state == "failed" for trial in trials):
+        trials = await campaign.measure(0, dev[:PROBE_TASKS])
+    require_sound(campaign.repo, trials)
+    if not campaign.history.searching:
+        if failure := await campaign.runner.check(campaign.project.base_tree):
+            raise InputError(
+                f"the base does not pass its own check.\n{failure}",
+                hint="`harnessgit doctor` tries it again.",
+            )
+        campaign.allowance.refuse_too_small()
+    rounds = [await campaign.measure(0, dev[:size], repeat) for repeat in range(repeats)]
+    return trial_noise([[t.score for t in task if t.score is not None] for task in zip(*rounds, strict=True)])
+
+
+def require_sound(repo: Repo, trials: Sequence[Trial]) -> None:
+    """Stop before money goes on a search that cannot work."""
+    if broken := [trial for trial in trials if trial.cause == "grader"]:
+        raise InputError(
+            read_trace(repo, broken[0]).error, hint="Mend the grader, then run `harnessgit evolve` again."
+        )
+    if any(trial.state == "graded" for trial in trials):
+        return
+    trace = read_trace(repo, trials[0])
+    if trace.state == "void":
+        raise Outage(f"the base could not be scored: {trace.error}")
+    raise InputError(
+        f"the base failed on all {len(trials)} dev tasks that were tried. On task {trace.task}:\n"
+        + f"{trace.error}\n{trace.stderr[-1500:]}".strip(),
+        hint="`harnessgit doctor` shows what a trial lacks. Trials see only committed files, [run] mounts and env.",
+    )
+
+
+def power_sentence(project: Project, look: int, noise: float, repeats: int) -> str:
+    """What size of gain these tasks could show, said before it is spent on."""
+    bounds, tasks = project.config.grader.bounds, len(project.splits["test"])
+    test = f"{tasks} sealed tasks" + f", each run {repeats} times," * (repeats > 1)
+    again = f" This would be look {look} at them, so the bar is higher." * (look > 1)
+    if bounds is None:
+        return f"Scores have no range, so what {tasks} sealed tasks can show is not known in advance.{again}"
+    gain = smallest_gain(clusters(project), bounds, look, noise, repeats)
+    if gain is None:
+        return f"{test} are too few to show any gain, so expect `unproven`: a finalist, but no proof.{again}"
+    size = f"{points(gain, bounds).lstrip('+')} {unit(bounds)}".strip()
+    return f"{test} would likely show a true gain of {size} or more; a smaller one tends to end `unproven`.{again}"

@@ -1,0 +1,129 @@
+"""`evolve --dry-run`: what a campaign would cost and could show. It runs nothing and spends nothing."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from statistics import fmean
+
+from harnessgit.campaign.allowance import OVERHEAD_SECONDS, SEALED_SHARE, clusters, sealed_trials
+from harnessgit.campaign.opening import power_sentence
+from harnessgit.campaign.seal import next_look
+from harnessgit.campaign.setup import Options, new_project
+from harnessgit.campaign.views import Spend, View
+from harnessgit.errors import InputError
+from harnessgit.evidence import choose_repeats, smallest_gain, trial_noise
+from harnessgit.execution import choose_sandbox
+from harnessgit.models import Prices
+from harnessgit.project import Project
+from harnessgit.proposers.model import ModelProposer
+from harnessgit.records import SPLITS, Split, Trial
+from harnessgit.runner import add_usd, upstream_settings
+from harnessgit.store import Index, Repo
+
+
+class Plan(View, frozen=True, kw_only=True):
+    base: str
+    tasks: dict[Split, int]
+    strategy: str
+    proposer: str | None
+    sandbox: str
+    budget: Spend
+    expected: Spend  # None: not known until the base has been run, which `doctor` does
+    sealed_trials: int
+    repeats: int
+    look: int
+    smallest_gain: float | None
+    power: str
+    warnings: list[str]
+
+
+def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
+    with closing(Index(Repo(start))) as index:
+        project, warnings = new_project(index, start, options)
+        look = next_look(index, project)
+        trials = [trial for trial in index.trials(project.base_tree) if trial.state != "void"]
+    config, budget = project.config, project.config.budget
+    usd = add_usd(*(trial.full_usd for trial in trials))
+    trial_usd = config.run.usd_per_trial if usd is None else usd / len(trials)
+    seconds = (
+        (fmean(trial.seconds for trial in trials) + OVERHEAD_SECONDS) / config.run.workers if trials else None
+    )
+    proposal_usd = _proposal_usd(project, environ, warnings)
+    proposals_usd = (
+        None
+        if proposal_usd is None
+        else min(proposal_usd * budget.candidates, budget.usd / 2 if trial_usd else budget.usd)
+    )
+    caps = [
+        budget.trials,
+        (budget.usd - (proposals_usd or 0)) / trial_usd if trial_usd else None,
+        budget.minutes * 60 / seconds if budget.minutes and seconds else None,
+    ]
+    room = min([cap for cap in caps if cap is not None], default=1e9)
+    noise = _noise(trials)
+    repeats = config.run.repeats
+    if repeats == "auto":
+        most = int(min(100, SEALED_SHARE * room / sealed_trials(project, 1)))
+        repeats = choose_repeats(noise, config.grader.bounds, clusters(project), most)
+    # As if each candidate ran all of val, and every third one was kept and ran all of dev.
+    dev, val = len(project.splits["dev"]), len(project.splits["val"])
+    wanted = (
+        (budget.candidates + 1) * val + (budget.candidates // 3 + 1) * dev + sealed_trials(project, repeats)
+    )
+    count = int(min(room, wanted))
+    with closing(choose_sandbox(config.run, project.root)) as sandbox:
+        return Plan(
+            base=project.base,
+            tasks={split: len(project.splits[split]) for split in SPLITS},
+            strategy=config.search.strategy,
+            proposer=config.proposer.kind,
+            sandbox=sandbox.name,
+            budget=Spend(
+                candidates=budget.candidates, trials=budget.trials, usd=budget.usd, minutes=budget.minutes
+            ),
+            expected=Spend(
+                candidates=budget.candidates,
+                trials=count,
+                usd=add_usd(None if trial_usd is None else count * trial_usd, proposals_usd),
+                minutes=None if seconds is None else count * seconds / 60,
+            ),
+            sealed_trials=sealed_trials(project, repeats),
+            repeats=repeats,
+            look=look,
+            smallest_gain=smallest_gain(clusters(project), config.grader.bounds, look, noise, repeats),
+            power=power_sentence(project, look, noise, repeats),
+            warnings=warnings
+            + [
+                "The base has not been run yet, so the cost, time and noise of a trial are unknown. `harnessgit doctor` measures them."
+            ]
+            * (not trials),
+        )
+
+
+def _noise(trials: list[Trial]) -> float:
+    scores = defaultdict(list)
+    for trial in trials:
+        if trial.score is not None and trial.split != "test":
+            scores[trial.setting, trial.task].append(trial.score)
+    return trial_noise(list(scores.values()))
+
+
+def _proposal_usd(project: Project, environ: Mapping[str, str], warnings: list[str]) -> float | None:
+    settings = project.config.proposer
+    if settings.kind is None:
+        warnings.append("No proposer is chosen yet: set [proposer] kind.")
+    if settings.kind not in ("anthropic", "openai"):
+        return None
+    try:
+        usd = ModelProposer(
+            settings, Prices(project.config.prices), upstream_settings(project, environ)
+        ).estimate_usd()
+    except InputError as error:
+        warnings.append(f"The proposer cannot run yet: {error}.")
+        return None
+    if usd is None:
+        warnings.append(
+            "The price of the proposer's model is unknown, so usd cannot cap it. Add it to [prices]."
+        )
+    return usd

@@ -1,0 +1,117 @@
+"""A campaign while it runs: its state, and the saving of it."""
+
+import time
+from collections.abc import Iterable
+from random import Random
+
+from harnessgit.campaign.allowance import Allowance
+from harnessgit.campaign.heartbeat import warn_once
+from harnessgit.campaign.history import History
+from harnessgit.campaign.watcher import Decision, Progress, Watcher
+from harnessgit.proposers.material import Material
+from harnessgit.records import AnyEvent, Elapsed, Note, Task, Trial
+from harnessgit.runner import Order, Runner
+from harnessgit.store import Branches, one_line, read_note
+
+CLOCK_SECONDS = 5  # how often the running time is recorded when nothing else is
+REPLAY_DEPTH = 4
+
+
+class Campaign:
+    def __init__(self, history: History, runner: Runner, watcher: Watcher) -> None:
+        self.name = history.name
+        self.history = history
+        self.runner = runner
+        self.watcher = watcher
+        self.project = runner.project
+        self.config = runner.config
+        self.repo = runner.project.repo
+        self.results = runner.results
+        self.recorder = runner.spending.recorder
+        self.wallet = runner.spending.wallet
+        self.material = Material(self.project, self.results)
+        self.allowance = Allowance(history, runner)
+        self.notes = [
+            read_note(self.repo, one.note) or Note(summary="The base") for one in history.candidates
+        ]
+        self.step = "starting"
+        self.step_trials: tuple[int, int] | None = None  # the count before this step, and how many it takes
+        self.warn = runner.warn = warn_once(watcher)
+        self._branches = Branches(self.recorder)
+        self._unpublished = set(range(len(history.candidates)))  # a kill may have left any of them behind
+        self._clocked = time.monotonic()
+
+    def record(self, event: AnyEvent) -> None:
+        self.history.apply(event)
+        self.recorder.add(event)
+
+    def rng(self, *purpose: object) -> Random:
+        return Random(repr((self.history.started.seed, *purpose)))
+
+    def shuffled(self, tasks: list[Task]) -> list[Task]:
+        """In the campaign's own order, which is not that of a file sorted by answer."""
+        return self.rng("order").sample(tasks, len(tasks))
+
+    def orders(self, number: int, tasks: Iterable[Task], repeat: int = 0) -> list[Order]:
+        line = [candidate.tree for candidate in self.history.lineage(number)]
+        ancestors = tuple(dict.fromkeys([*line[1:REPLAY_DEPTH], line[-1]])) if number else ()
+        return [Order(line[0], task, repeat, ancestors) for task in tasks]
+
+    async def measure(self, number: int, tasks: Iterable[Task], repeat: int = 0) -> list[Trial]:
+        return await self.runner.measure(self.orders(number, tasks, repeat))
+
+    def announce(self, number: int) -> None:
+        """Tell the watcher what became of a candidate, and bring its branch up to date."""
+        candidate, note = self.history.candidates[number], self.notes[number]
+        parent = self.history.candidates[candidate.parents[0]]
+        detail = one_line(note.problems[0], 300) if note.problems else ""
+        if not candidate.fault and (val := self.material.val_against(candidate.tree, parent.tree)):
+            detail = f"val {val[0]:.3g} against {val[1]:.3g} on {val[2]} tasks"
+        state = candidate.fault or self.history.standings[number]
+        self.watcher.decided(Decision(number, state, note.summary, detail))
+        self.publish([number, parent.number])
+
+    def publish(self, numbers: Iterable[int]) -> None:
+        self._unpublished.update(numbers)
+
+    def beat(self) -> None:
+        if self.recorder.due or time.monotonic() - self._clocked > CLOCK_SECONDS:
+            self.save()
+        self.watcher.progress(self._progress())
+
+    def save(self) -> None:
+        self._clocked = time.monotonic()
+        self.record(Elapsed(seconds=round(self.allowance.seconds, 2)))
+        self.recorder.flush()
+        if self._unpublished:
+            for number in sorted(self._unpublished):
+                if (candidate := self.history.candidates[number]).branch:
+                    self._branches.publish(
+                        candidate, {} if candidate.fault else self.results.scores(candidate.tree)
+                    )
+            self._unpublished.clear()
+            self.recorder.flush()
+
+    def _progress(self) -> Progress:
+        wallet, budget, seconds = self.wallet, self.history.budget, self.allowance.seconds
+        if self.step_trials:
+            before, total = self.step_trials
+            share = (wallet.trials - before) / max(total, 1)
+            left: float | None = max(0, before + total - wallet.trials) * self.allowance.trial_seconds
+        else:
+            share = max(
+                self.history.proposals / (budget.candidates + 1),
+                wallet.trials / (budget.trials or float("inf")),
+                (wallet.usd or 0) / (budget.usd or 1),
+                seconds / 60 / (budget.minutes or float("inf")),
+            )
+            left = seconds * (1 - share) / share if self.history.proposals and share else None
+        return Progress(
+            self.step,
+            min(share, 1),
+            (self.history.proposals, budget.candidates),
+            (wallet.trials, budget.trials),
+            (wallet.usd, budget.usd),
+            seconds,
+            left,
+        )

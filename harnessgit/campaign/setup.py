@@ -1,0 +1,129 @@
+"""What a campaign is made from: a new one from the work tree, or an old one from its pins."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from harnessgit.campaign.allowance import least_trials, probe_size, too_small
+from harnessgit.campaign.history import History
+from harnessgit.config import FILE_NAME, Config, override, parse_config
+from harnessgit.errors import InputError
+from harnessgit.project import Pins, Project, check_start, locate, open_project
+from harnessgit.records import SPLITS, AnyEvent, Budgeted, Candidate, Entry, Started
+from harnessgit.search import strategy_named
+from harnessgit.store import Index, Recorder, Repo
+
+CAPS = ("candidates", "trials", "usd", "minutes")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What flags can change. None leaves it to the config."""
+
+    candidates: int | None = None
+    trials: int | None = None
+    usd: float | None = None
+    minutes: float | None = None
+    workers: int | None = None
+    seed: int | None = None
+    strategy: str | None = None
+    proposer: str | None = None
+    sealed: Literal["auto", "open", "keep"] = "auto"
+    finish: bool = False  # search no more, and go to the verdict
+
+    def apply(self, config: Config) -> Config:
+        config = override(config, "budget", **{cap: getattr(self, cap) for cap in CAPS})
+        config = override(config, "run", workers=self.workers, seed=self.seed)
+        config = override(config, "search", strategy=self.strategy)
+        return override(config, "proposer", kind=self.proposer)
+
+
+def new_project(index: Index, start: Path, options: Options) -> tuple[Project, list[str]]:
+    """A project that is fit for a campaign, with warnings."""
+    path = locate(index.repo, start)
+    text = path.read_bytes()
+    project = open_project(index, path, text, options.apply(parse_config(text)))
+    strategy_named(project.config.search.strategy)
+    warnings = check_start(project)
+    budget, declared = project.config.budget, project.config.run.usd_per_trial or 0.0
+    tasks, repeats = probe_size(project, budget.trials)
+    needed = tasks * repeats + least_trials(project)
+    if budget.trials is not None and budget.trials < needed:
+        raise too_small("trials", budget.trials, needed)
+    if budget.usd + 1e-9 < needed * declared:
+        raise too_small("usd", budget.usd, needed * declared)
+    return project, warnings
+
+
+def new_name() -> str:
+    """Unique enough across clones. Its first letter keeps it from reading as a number or a commit."""
+    return secrets.choice("ghjkmnpqrstvwxyz") + "".join(
+        secrets.choice("0123456789abcdefghjkmnpqrstvwxyz") for _ in range(5)
+    )
+
+
+def first_events(project: Project, recorder: Recorder, proposer: str) -> list[AnyEvent]:
+    repo, config = project.repo, project.config
+    pins = {path: Entry(repo.write(file.data), file.mode) for path, file in project.pins.files().items()}
+    recorder.keep(project.base)
+    started = Started(
+        at=time.time(),
+        version=version("harnessgit"),
+        base=project.base,
+        folder=project.folder,
+        pins=recorder.add_folder("pins", pins),
+        setting=project.setting,
+        seed=secrets.randbelow(2**31) if config.run.seed is None else config.run.seed,
+        strategy=config.search.strategy,
+        proposer=proposer,
+        edit=config.harness.edit,
+        protected=project.protected,
+        bounds=config.grader.bounds,
+        tasks={split: len(project.splits[split]) for split in SPLITS},
+    )
+    return [started, budget_of(config), Candidate(number=0, commit=project.base, tree=project.base_tree)]
+
+
+def budget_of(config: Config) -> Budgeted:
+    return Budgeted(**msgspec.structs.asdict(config.budget))
+
+
+def resumed_project(repo: Repo, history: History, options: Options) -> Project:
+    """The pinned project. What cannot change a score may come from the config file as it is now."""
+    started = history.started
+    if options.strategy not in (None, started.strategy) or options.seed not in (None, started.seed):
+        raise InputError(
+            "a campaign keeps its strategy and seed", hint="Leave out --resume to start another."
+        )
+    if not repo.has(started.pins):
+        raise InputError(
+            f"campaign {history.name} ran in another clone, and its tasks and traces are there",
+            hint="Resume it there, or leave out --resume to start another.",
+        )
+    pins = Pins.stored(repo.snapshot(started.pins))
+    config = pinned = parse_config(pins.config)
+    path = repo.top / started.folder / FILE_NAME
+    now = parse_config(path.read_bytes()) if path.is_file() else pinned
+    config = msgspec.structs.replace(
+        config,
+        proposer=msgspec.structs.replace(now.proposer, examples=pinned.proposer.examples),
+        prices=now.prices,
+        budget=type(config.budget)(**{cap: _cap(history, pinned, now, cap) for cap in CAPS}),
+    )
+    config = override(config, "run", workers=now.run.workers)
+    if now.proposer.kind == pinned.proposer.kind:  # then a flag may have chosen the campaign's proposer
+        config = override(config, "proposer", kind=started.proposer)
+    return Project(repo, started.folder, started.base, pins, options.apply(config))
+
+
+def _cap(history: History, pinned: Config, now: Config, cap: str) -> Any:
+    """The campaign's own, unless the config file has been changed to a higher one."""
+    current, written = getattr(history.budget, cap), getattr(now.budget, cap)
+    if written == getattr(pinned.budget, cap) or current is None:
+        return current
+    return written if written is None else max(current, written)

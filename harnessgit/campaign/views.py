@@ -1,0 +1,125 @@
+"""Campaigns and candidates as commands, the editor and the Python API show them. These fields are public."""
+
+import msgspec
+
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.history import History
+from harnessgit.campaign.locks import is_running
+from harnessgit.records import Candidate, Gain, Gate, Score, Split, Verdict, VerdictWord
+
+
+class View(msgspec.Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Best(View, frozen=True, kw_only=True):
+    id: str
+    branch: str
+    commit: str
+    summary: str
+
+
+class Spend(View, frozen=True, kw_only=True):
+    candidates: int
+    trials: int | None
+    usd: float | None
+    minutes: float | None
+
+
+class Effects(View, frozen=True, kw_only=True):
+    """The finalist against the base: on test, or on val if the test stayed sealed."""
+
+    split: Split
+    fixed: int
+    broken: int
+    unscored: int
+    cost_change: float | None
+    selection_gain: float | None  # on val, which chose the finalist. It is no gain
+    tasks_to_settle: int | None
+
+
+class Status(View, frozen=True, kw_only=True):
+    campaign: str
+    stopped: str | None  # None: it is running
+    verdict: VerdictWord | None  # None: it is running or paused
+    base: str
+    best: Best | None
+    gain: Gain | None
+    gates: dict[str, Gate]
+    caveats: tuple[str, ...]
+    spent: Spend
+    budget: Spend
+    effects: Effects | None
+    tasks: dict[Split, int]
+    range: tuple[float, float] | None
+    strategy: str
+    proposer: str
+
+
+class Row(View, frozen=True, kw_only=True):
+    id: str
+    branch: str | None
+    commit: str | None
+    parents: tuple[str, ...]
+    summary: str
+    state: str
+    scores: dict[Split, Score]
+    proposer: str | None
+
+
+def status(catalog: Catalog, history: History) -> Status:
+    name, verdict, best = history.name, history.verdict, history.best
+    trials, trial_usd = catalog.index.trial_totals(name)
+    seen = [usd for usd in (trial_usd, *(spent.usd for spent in history.expenses)) if usd is not None]
+    stop = history.ended if verdict else history.paused
+    return Status(
+        campaign=name,
+        stopped=stop.reason if stop else None if is_running(catalog.repo, name) else "interrupted",
+        verdict=verdict.verdict if verdict else None,
+        base=history.started.base,
+        best=best
+        and Best(
+            id=f"{name}/{best.number}",
+            branch=best.branch,
+            commit=best.commit,
+            summary=catalog.note(best).summary,
+        ),
+        gain=verdict.gain if verdict else None,
+        gates=verdict.gates if verdict else {},
+        caveats=verdict.caveats if verdict else (),
+        spent=Spend(
+            candidates=history.proposals,
+            trials=trials,
+            usd=round(sum(seen), 9) if seen else None,
+            minutes=round(history.seconds / 60, 3),
+        ),
+        budget=Spend(**msgspec.structs.asdict(history.budget)),
+        effects=_effects(verdict) if verdict and best else None,
+        tasks=history.started.tasks,
+        range=history.started.bounds,
+        strategy=history.started.strategy,
+        proposer=history.started.proposer,
+    )
+
+
+def _effects(verdict: Verdict) -> Effects:
+    return Effects(**{name: getattr(verdict, name) for name in Effects.__struct_fields__})
+
+
+def rows(catalog: Catalog, history: History) -> list[Row]:
+    scores = catalog.index.scores(history.name)
+    reviewed = {review.candidate: review.action for review in sorted(history.reviews, key=lambda one: one.at)}
+
+    def row(candidate: Candidate) -> Row:
+        return Row(
+            id=f"{history.name}/{candidate.number}",
+            branch=candidate.branch or None,
+            commit=candidate.commit or None,
+            parents=tuple(f"{history.name}/{parent}" for parent in candidate.parents),
+            summary=catalog.note(candidate).summary,
+            state=reviewed.get(candidate.number) or history.state(candidate.number),
+            scores={} if candidate.fault else scores.get(candidate.tree, {}),
+            proposer=candidate.proposer or None,
+        )
+
+    return [row(candidate) for candidate in history.candidates]

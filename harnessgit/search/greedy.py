@@ -1,0 +1,39 @@
+"""Measure each child on all of val, and keep it if it scores higher than the incumbent."""
+
+from collections import Counter
+
+from harnessgit.search import blocks
+from harnessgit.search.protocol import Search, Steps
+
+DEV_TASKS = 200  # more than a brief can use
+TIE = 1e-9
+
+
+def greedy(search: Search) -> Steps[str]:
+    shown = Counter[str]()
+    while search.candidates_left:
+        parent = search.incumbent
+        yield from blocks.measure(search, parent, search.val)
+        if (yield from blocks.is_solved(search, parent)):
+            return "solved"
+        spare = search.trials_left - len(search.val) - 2
+        if spare < 0:
+            break
+        yield from blocks.measure(search, parent, search.dev[: int(min(DEV_TASKS, spare // 2))])
+        child = yield from blocks.propose_and_smoke_test(
+            search, parent, blocks.choose_focus(search, parent, shown)
+        )
+        if child is None:
+            continue
+        affordable = search.trials_left / (search.candidates_left + 1) / (2 * len(search.val))
+        for repeat in range(int(max(1, min(search.repeats, affordable)))):
+            for candidate in (parent, child):
+                yield from blocks.measure(search, candidate, search.val, repeat)
+        differences = blocks.differences(search, child, parent, search.val)
+        if differences is None:
+            search.decide(child, "unscored")
+        elif sum(differences) > TIE and (yield from blocks.passes_gates(search, child, parent)):
+            search.decide(child, "kept")
+        else:
+            search.decide(child, "dropped")
+    return "budget"
