@@ -23,6 +23,9 @@ _SCRIPT = re.compile(
     r"|request|ws|socket\.io(-client)?|ssh2|puppeteer|playwright|execa|shelljs|cross-spawn|zx)(?=/|$)"
 )
 _LOADERS = ("__import__", "builtins.__import__", "importlib.__import__", "importlib.import_module")
+# What begins as a relative path, or at the script's folder, is the harness's own file, however it goes on.
+_OWN_FILE = re.compile(r"""['"`]\.|(`\$\{|(path\.)?(join|resolve)\(\s*)?__dirname\b""")
+_LITERAL = re.compile(r"""['"`][^'"`$\\]*['"`]$""")
 _IMPORT_LINE = re.compile(rb"^[ \t]*((?:import|from)[ \t].*)", re.M)
 
 
@@ -94,8 +97,7 @@ def _script_imports(language: str, data: bytes) -> Iterator[str]:
             arguments = node.child_by_field_name("arguments")
             given = [n for n in arguments.named_children if n.type != "comment"] if arguments else []
             source = given[0] if given else None
-            # What begins as a relative path is one of the harness's own files, however it goes on.
-            if source and not re.match(r"""['"`]\.|['"`][^'"`$\\]*['"`]$""", text_of(source)):
+            if source and not (_OWN_FILE.match(text_of(source)) or _LITERAL.match(text_of(source))):
                 yield text_of(loader)
         else:
             continue

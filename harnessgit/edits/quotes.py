@@ -61,6 +61,13 @@ class Words:
         """Whether these words have a quote, a separator or the end of a line on each side."""
         return start in self._edges and end in self._edges
 
+    def is_counting(self, start: int, end: int) -> bool:
+        """Whether this is one number between the one below and the one above it, as in a list of ids."""
+        word = self.words[start]
+        if end - start > 1 or not word.isdigit() or len(word) > 18:
+            return False
+        return self.run(start - 1, end + 1) == b"%d %s %d" % (int(word) - 1, word, int(word) + 1)
+
     def is_near(self, wanted: bytes, start: int, end: int) -> bool:
         reach = NEAR_WORDS + wanted.count(b" ")
         around = b" %s | %s " % (self.run(start - reach, start), self.run(end, end + reach))
@@ -93,7 +100,7 @@ class Quotes:
             answer = Words(next(_texts(task.expected), "")[:1000]).run(0, 6)
             questions.setdefault(texts, Question(answer)).tasks.append(task)
         self.answers = {question.answer for question in questions.values()}
-        self._index({probe for texts in questions for text in texts for probe in _probes(text)})
+        self._index({probe: probe for texts in questions for text in texts for probe in _probes(text)})
 
         # What several inputs share is a template, a common phrase or background, and tells of no task.
         shared: Counter[bytes] = Counter()
@@ -102,18 +109,22 @@ class Quotes:
             shared.update({probe for probe, _, _ in self.find(text)})
         most = 1 + min(2, len(questions) // 10)
         self.owners: dict[bytes, list[Question]] = defaultdict(list)
+        with_keys: dict[bytes, bytes] = {}
         for texts, question in questions.items():
             own = ({probe for probe in _probes(text) if shared[probe] <= most} for text in texts)
             question.texts = [probes for probes in own if probes]
-            if not question.texts and sum(text.count(b" ") + 1 for text in texts) <= PROBE_WORDS:
-                question.texts = [{b" ".join(texts)}] if len(texts) > 1 else []  # told apart only together
+            together = b" ".join(texts)
+            if not question.texts and len(texts) > 1 and together.count(b" ") < PROBE_WORDS:
+                # Fields that tell tasks apart only together. In JSON, their keys stand between them.
+                question.texts = [{together}]
+                with_keys[_ends(as_text(question.tasks[0].input))] = together
             for probe in set().union(*question.texts):
                 self.owners[probe].append(question)
         self.questions = [question for question in questions.values() if question.texts]
-        self._index(self.owners)
+        self._index(with_keys | {probe: probe for probe in self.owners})
 
-    def _index(self, probes: Iterable[bytes]) -> None:
-        self._probes = set(probes)
+    def _index(self, probes: dict[bytes, bytes]) -> None:
+        self._probes = probes  # by each way to spell them
         # By how many first words are looked at, then by those words: the lengths of probes that begin so.
         self._heads: dict[int, dict[tuple[bytes, ...], set[int]]] = defaultdict(dict)
         for words in map(bytes.split, self._probes):
@@ -128,8 +139,9 @@ class Quotes:
             for start in compress(count(), map(heads.__contains__, runs)):
                 for length in heads[tuple(words[start : start + size])]:
                     end = start + length
-                    probe = text.run(start, end)
-                    if probe in self._probes and (is_phrase(probe) or text.is_whole(start, end)):
+                    if (probe := self._probes.get(text.run(start, end))) and (
+                        is_phrase(probe) or (text.is_whole(start, end) and not text.is_counting(start, end))
+                    ):
                         yield probe, start, end
 
 

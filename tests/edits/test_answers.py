@@ -86,6 +86,7 @@ def test_inputs_that_differ_in_a_few_words_of_a_template_are_each_found():
 def test_a_list_of_numbers_is_no_copy_of_numeric_tasks():
     finder = AnswerFinder([task(n, n + 1) for n in range(50)])
     assert not finder.holds_answers(json.dumps(list(range(300))).encode())
+    assert finder.count(as_csv((n, n + 1) for n in range(50)).encode()) == 50
 
 
 def test_nothing_is_found_in_nothing():

@@ -51,6 +51,7 @@ def kinds(path, text, before=None, **options):
         ("a.js", "const { exec } = require('node:child_process');", "child_process"),
         ("a.mjs", "await import(`https`);", "https"),
         ("a.js", "require('ne' + 't');", "require"),
+        ("a.js", "require(path.join(name, 'index.js'));", "require"),
         ("a.ts", "import axios from 'axios/dist';", "axios"),
         ("a.ts", "import net = require('net');", "net"),
         ("a.tsx", "export * from 'ws';", "ws"),
@@ -176,11 +177,11 @@ def test_a_field_of_a_structured_input_is_found_without_the_rest():
     ],
     ids=["words", "sums", "questions", "numbers"],
 )
-def test_a_table_of_short_inputs_is_flagged_and_one_row_is_not(rows):
+def test_a_table_of_short_inputs_is_flagged_and_one_input_is_not(rows):
     tasks = [task(*row) for row in rows.items()]
     assert kinds("a.py", f"TABLE = {rows}", tasks=tasks) == ["pasted"]
     assert flags(*(change(f"{n}.txt", None, repr(row)) for n, row in enumerate(rows.items())), tasks=tasks)
-    assert kinds("a.py", "TABLE = {%r: 0}" % next(iter(rows)), tasks=tasks) == []  # noqa: UP031
+    assert kinds("a.py", f"EXAMPLE = {tasks[0].input!r}", tasks=tasks) == []
 
 
 def test_odd_files_and_tasks_do_no_harm():
