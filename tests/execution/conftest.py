@@ -3,7 +3,7 @@ import uuid
 import pytest
 
 from harnessgit.execution.bubblewrap import bubblewrap_problem
-from tests.support.docker import PYTHON_IMAGE, docker_engine  # noqa: F401
+from tests.support.docker import PYTHON_IMAGE, client_variables, docker_engine  # noqa: F401
 from tests.support.slots import Project
 
 DOCKER = pytest.param("docker", marks=pytest.mark.real)
@@ -22,7 +22,8 @@ def make_project(request, tmp_path, monkeypatch):
         if sandbox == "bubblewrap":
             request.getfixturevalue("bubblewrap")
         if sandbox == "docker":
-            monkeypatch.setenv("DOCKER_HOST", request.getfixturevalue("docker_engine"))
+            for name, value in client_variables(request.getfixturevalue("docker_engine")).items():
+                monkeypatch.setenv(name, value)
             settings["image"] = PYTHON_IMAGE
         project = Project(tmp_path, **settings)
         request.addfinalizer(project.close)

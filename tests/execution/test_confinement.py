@@ -34,7 +34,10 @@ def serving(server):
 
 def test_the_checkout_its_history_and_the_home_folder_cannot_be_read(confined):
     paths = [confined.write(path, "MARKER") for path in ("tasks.csv", ".git/config", "../.netrc", "seen.txt")]
-    slot, files = confined.slot(), snapshot({"agent.py": "def solve(x): return open(x).read()", "seen.txt": "mine"})
+    slot, files = (
+        confined.slot(),
+        snapshot({"agent.py": "def solve(x): return open(x).read()", "seen.txt": "mine"}),
+    )
     for path in [*paths[:3], ".git/config", "../../../config"]:
         outcome = slot.run(files, SOLVE, str(path), 20)
         assert (outcome.cause, "FileNotFoundError" in outcome.error) == ("crash", True), path
@@ -46,7 +49,9 @@ def test_writes_reach_neither_the_users_files_nor_another_trial(confined):
     single = confined.write("index.db", "index")
     slot, files = confined.slot(mounts=("data/big", "index.db")), agent("")
     leaks = f"{confined.home}/leak /tmp/leak /dev/shm/leak /leak /etc/leak /dev/leak /.harnessgit/worker/leak"
-    slot.run(files, shell(f"for path in {tracked} {mounted} {single} {leaks}; do echo x > $path; done"), "", 20)
+    slot.run(
+        files, shell(f"for path in {tracked} {mounted} {single} {leaks}; do echo x > $path; done"), "", 20
+    )
     assert (slot.folder / "agent.py").read_text() == "x\n"
     assert [path.read_text() for path in (tracked, mounted, single)] == ["the user's", "rows", "index"]
     assert not (confined.home / "leak").exists()
@@ -58,7 +63,10 @@ def test_writes_reach_neither_the_users_files_nor_another_trial(confined):
 
 def test_a_trial_has_no_capabilities_and_cannot_end_its_worker(confined):
     slot, files = confined.slot(), agent("")
-    assert slot.run(files, shell("grep CapEff /proc/self/status"), "", 20).output.split() == ["CapEff:", "0" * 16]
+    assert slot.run(files, shell("grep CapEff /proc/self/status"), "", 20).output.split() == [
+        "CapEff:",
+        "0" * 16,
+    ]
     script = 'test "$PPID" = 1 && kill -9 "$PPID" && kill -INT "$PPID" && echo still here'
     assert slot.run(files, shell(script), "", 20).output == "still here\n"
 

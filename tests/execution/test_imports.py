@@ -31,7 +31,9 @@ def shop(folder, answer):
     }
 
 
-@pytest.mark.parametrize(("style", "folder"), [("path", "src/shop"), ("path", "lib/shop"), ("finder", "code")])
+@pytest.mark.parametrize(
+    ("style", "folder"), [("path", "src/shop"), ("path", "lib/shop"), ("finder", "code")]
+)
 def test_an_editable_install_runs_the_candidates_code(local, style, folder):
     for path, text in shop(folder, "checkout").items():
         local.write(path, text)
@@ -47,19 +49,27 @@ def test_an_editable_install_runs_the_candidates_code(local, style, folder):
             outcome = slot.run(snapshot(shop(folder, answer)), program, 0, 20)
             assert (outcome.error, outcome.output) == ("", answer)
     without = {path: text for path, text in shop(folder, "").items() if "policy" not in path}
-    assert "No module named 'shop.policy'" in slot.run(snapshot(without), Program("shop.agent:solve"), 0, 20).error
+    assert (
+        "No module named 'shop.policy'"
+        in slot.run(snapshot(without), Program("shop.agent:solve"), 0, 20).error
+    )
 
 
 def test_src_goes_ahead_of_an_installed_copy(plain):
     packages = plain.venv().relative_to(plain.root)
     for path, text in shop(packages / "shop", "installed").items():
         plain.write(path, text)
-    assert plain.slot().run(snapshot(shop("src/shop", "mine")), Program("shop.agent:solve"), 0, 20).output == "mine"
+    assert (
+        plain.slot().run(snapshot(shop("src/shop", "mine")), Program("shop.agent:solve"), 0, 20).output
+        == "mine"
+    )
 
 
 def test_an_absolute_path_on_sys_path_leads_to_the_candidate(project):
     project.write("lib/helper.py", "N = 'checkout'")
-    source = f"import sys; sys.path.insert(0, '{project.root}/lib')\nimport helper\ndef solve(x): return helper.N"
+    source = (
+        f"import sys; sys.path.insert(0, '{project.root}/lib')\nimport helper\ndef solve(x): return helper.N"
+    )
     files = snapshot({"agent.py": source, "lib/helper.py": "N = 'mine'"})
     assert project.slot().run(files, SOLVE, 0, 20).output == "mine"
 
@@ -117,21 +127,27 @@ def test_preloading_respects_variables_that_a_candidate_sets_first(plain):
     slot, results = plain.slot(), []
     for number, mode in enumerate(["a", "a", "a", "b", "b", None]):
         setting = f"os.environ['MODE'] = {mode!r}" if mode else ""
-        source = f"import os  # {number}\n{setting}\nimport heavy\ndef solve(x): return [heavy.MODE, heavy.LOAD]"
+        source = (
+            f"import os  # {number}\n{setting}\nimport heavy\ndef solve(x): return [heavy.MODE, heavy.LOAD]"
+        )
         results.append(slot.run(agent(source), SOLVE, 0, 20).output)
     assert [mode for mode, _ in results] == ["a", "a", "a", "b", "b", None]
     assert results[1] == results[2]
 
 
 def test_a_package_that_starts_a_thread_is_not_preloaded(plain):
-    source = "import threading, time\nthread = threading.Thread(target=time.sleep, args=(60,)); thread.start()"
+    source = (
+        "import threading, time\nthread = threading.Thread(target=time.sleep, args=(60,)); thread.start()"
+    )
     (plain.venv() / "busy.py").write_text(source)
     slot, files = plain.slot(), agent("import busy\ndef solve(x): return busy.thread.is_alive()")
     assert [slot.run(files, SOLVE, 0, 20).output for _ in range(3)] == [True] * 3
 
 
 def test_a_native_thread_from_a_packages_own_import_keeps_the_fast_path(plain):
-    (plain.venv() / "native.py").write_text("import _thread, time; _thread.start_new_thread(time.sleep, (60,))")
+    (plain.venv() / "native.py").write_text(
+        "import _thread, time; _thread.start_new_thread(time.sleep, (60,))"
+    )
     slot, files = plain.slot(), agent("import native, os\nN = os.urandom(4).hex()\ndef solve(x): return N")
     first, second = (slot.run(files, SOLVE, 0, 20).output for _ in range(2))
     assert first and first == second

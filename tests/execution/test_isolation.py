@@ -72,10 +72,14 @@ def test_a_trial_that_removes_its_own_folder_harms_no_other(plain):
 
 def test_compiled_files_never_serve_another_candidate(project):
     slot = project.slot()
-    source = "import helper, py_compile\ndef solve(x):\n    py_compile.compile('helper.py')\n    return helper.N"
+    source = (
+        "import helper, py_compile\ndef solve(x):\n    py_compile.compile('helper.py')\n    return helper.N"
+    )
     assert [slot.run(agent(source, helper=f"N = {n}"), SOLVE, 0, 20).output for n in (1, 2, 3)] == [1, 2, 3]
     # A committed one that Python would trust without looking at the source.
-    unchecked = importlib.util.MAGIC_NUMBER + b"\1\0\0\0" + bytes(8) + marshal.dumps(compile("N = 0", "", "exec"))
+    unchecked = (
+        importlib.util.MAGIC_NUMBER + b"\1\0\0\0" + bytes(8) + marshal.dumps(compile("N = 0", "", "exec"))
+    )
     cached = importlib.util.cache_from_source("helper.py")
     files = snapshot({"agent.py": source, "helper.py": "N = 4", cached: File(unchecked)})
     assert slot.run(files, SOLVE, 0, 20).output == 4
@@ -142,7 +146,9 @@ def test_a_trial_cannot_speak_for_later_ones(project):
 def test_setup_output_is_captured_for_other_slots(project, tmp_path):
     project.write("model/weights", "mounted")
     builder, files = project.slot(mounts=("model",)), snapshot({"keep": "1", "edit": "2", "drop": "3"})
-    script = "mkdir out; echo 'echo built' > out/run; chmod +x out/run; ln -s out/run go; echo 4 > edit; rm drop"
+    script = (
+        "mkdir out; echo 'echo built' > out/run; chmod +x out/run; ln -s out/run go; echo 4 > edit; rm drop"
+    )
     assert builder.run(files, shell(script), "", 20).cause == ""
     built = builder.capture(tmp_path / "built")
     assert sorted(built.entries) == ["edit", "go", "keep", "out/run"]

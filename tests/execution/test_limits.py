@@ -28,7 +28,9 @@ STUBBORN = """
         solve(json.load(sys.stdin))
 """
 FINE = agent("def solve(x): return 'fine'")
-BOTH = pytest.mark.parametrize("program", [SOLVE, Program(command=("python", "agent.py"))], ids=["entry", "command"])
+BOTH = pytest.mark.parametrize(
+    "program", [SOLVE, Program(command=("python", "agent.py"))], ids=["entry", "command"]
+)
 
 
 @BOTH
@@ -142,7 +144,11 @@ def test_long_output_keeps_both_ends_and_a_huge_answer_is_refused(plain):
     slot = plain.slot()
     outcome = slot.run(agent("def solve(x): print('first' + '.' * 10**6 + 'last')"), SOLVE, "", 20)
     assert outcome.cause == ""
-    assert (outcome.stdout[:5], outcome.stdout[-5:], "bytes left out" in outcome.stdout) == ("first", "last\n", True)
+    assert (outcome.stdout[:5], outcome.stdout[-5:], "bytes left out" in outcome.stdout) == (
+        "first",
+        "last\n",
+        True,
+    )
     assert slot.run(agent("def solve(x): return 'x' * 2**25"), SOLVE, "", 20).cause == "output"
     huge = shell('head -c 20000000 /dev/zero > "$HARNESSGIT_OUTPUT"')
     assert slot.run(FINE, huge, "", 20).cause == "output"

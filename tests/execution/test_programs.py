@@ -109,12 +109,17 @@ def test_keywords_go_to_the_parameters_that_name_them(plain):
 
     assert call("some").output == [2, 1, False]
     assert call("every").output == ["task", "trace"]
-    assert call("wrong").error == "TypeError: wrong() asks for 'answer', but the choices are: task, output, trace"
+    assert (
+        call("wrong").error
+        == "TypeError: wrong() asks for 'answer', but the choices are: task, output, trace"
+    )
 
 
 def test_a_crash_shows_the_users_frames_alone(project):
     slot = project.slot()
-    outcome = slot.run(agent("async def solve(x):\n    print('so far')\n    raise KeyError(x)"), SOLVE, "k", 20)
+    outcome = slot.run(
+        agent("async def solve(x):\n    print('so far')\n    raise KeyError(x)"), SOLVE, "k", 20
+    )
     assert (outcome.cause, outcome.stdout) == ("crash", "so far\n")
     assert outcome.error.splitlines() == [
         "Traceback (most recent call last):",

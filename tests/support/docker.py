@@ -1,7 +1,7 @@
 """A private Docker engine, and two images for it, made without a registry.
 
-The engine is Debian's, unpacked under the test cache and never installed. It has no bridge and changes no
-firewall rule, so its containers have no network even where they ask for one.
+The engine is Debian's, unpacked under the test cache and never installed. It has a network namespace of its
+own, no bridge and no firewall rules, so neither it nor its containers can reach a network.
 """
 
 import json
@@ -30,7 +30,7 @@ class NoEngine(Exception):
 
 @pytest.fixture(scope="session")
 def docker_engine():
-    """The `unix://` URL of an engine that holds BUSYBOX_IMAGE and PYTHON_IMAGE. Set DOCKER_HOST to it."""
+    """The `unix://` URL of an engine that holds BUSYBOX_IMAGE and PYTHON_IMAGE. See client_variables."""
     with ExitStack() as stack:
         try:
             url = stack.enter_context(private_engine())
@@ -39,18 +39,31 @@ def docker_engine():
         yield url
 
 
+def client_variables(url):
+    """What leads a client to this engine alone, without the user's certificates or registry sign-ins."""
+    folder = Path(url.removeprefix("unix://")).parent
+    return {"DOCKER_HOST": url, "DOCKER_CONFIG": str(folder), "DOCKER_CERT_PATH": "", "DOCKER_TLS_VERIFY": ""}
+
+
 @contextmanager
 def private_engine():
     if sys.platform != "linux" or os.geteuid() != 0 or not shutil.which("apt-get"):
         raise NoEngine("starting one takes root on Debian or a relative")
+    if not shutil.which("unshare"):
+        raise NoEngine("the unshare program was not found")
     cache = Path(os.environ.get("HARNESSGIT_TEST_CACHE", "/tmp/harnessgit-test-cache"), "docker")
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(cache / "lock"):
         programs = _unpack(cache)
-        archives = {BUSYBOX_IMAGE: _archive(cache, programs, False), PYTHON_IMAGE: _archive(cache, programs, True)}
+        archives = {
+            BUSYBOX_IMAGE: _archive(cache, programs, False),
+            PYTHON_IMAGE: _archive(cache, programs, True),
+        }
     with ExitStack() as stack:
         # Not under pytest's folder, whose path is too long for a socket.
-        state = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="dk", ignore_cleanup_errors=True)))
+        state = Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="dk", ignore_cleanup_errors=True))
+        )
         stack.callback(_remove_cgroups, state.name)
         path = f"{programs}/usr/sbin:{programs}/usr/bin:/usr/sbin:/usr/bin:/sbin:/bin"
         log = stack.enter_context((state / "log").open("wb"))
@@ -59,6 +72,7 @@ def private_engine():
             servers.append(subprocess.Popen(command, env={"PATH": path}, stdout=log, stderr=log))
             stack.callback(_stop, servers[-1])
         url = f"unix://{state}/docker.sock"
+        (state / "config.json").write_text("{}")  # the client's
         api = stack.enter_context(_connect(url, servers, state / "log"))
         for name, archive in archives.items():
             repository, tag = name.split(":")
@@ -87,7 +101,11 @@ def _commands(state):
         **dict.fromkeys(("iptables", "ip6tables", "ip-forward", "ip-masq"), False),
     }
     (state / "daemon.json").write_text(json.dumps(settings))
-    return ["containerd", "--config", state / "containerd.toml"], ["dockerd", "--config-file", state / "daemon.json"]
+    return (
+        ["containerd", "--config", state / "containerd.toml"],
+        # An engine without a bridge deletes any docker0 that it can see, which would be the user's own.
+        ["unshare", "--net", "dockerd", "--config-file", state / "daemon.json"],
+    )
 
 
 def _connect(url, servers, log):
@@ -155,11 +173,15 @@ def _add_python(tar):
 
     def wanted(member):
         unwanted = {"site-packages", "test", "idlelib", "ensurepip"}
-        skip = not unwanted.isdisjoint(member.name.split("/")) or member.name.endswith((".a", "-1.pyc", "-2.pyc"))
+        skip = not unwanted.isdisjoint(member.name.split("/")) or member.name.endswith(
+            (".a", "-1.pyc", "-2.pyc")
+        )
         return None if skip else member
 
     tar.add(library, f"usr/local/lib/{library.name}", filter=wanted)
-    listing = subprocess.run(["ldd", python, *library.glob("lib-dynload/*.so")], capture_output=True, text=True)
+    listing = subprocess.run(
+        ["ldd", python, *library.glob("lib-dynload/*.so")], capture_output=True, text=True
+    )
     for path in {word for word in listing.stdout.split() if word.startswith("/") and not word.endswith(":")}:
         name = Path(path).name
         tar.add(path, path.lstrip("/") if name.startswith("ld-") else f"lib/{name}")

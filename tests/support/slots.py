@@ -74,7 +74,9 @@ class Project:
 
 def marked_processes(mark):
     """The live processes with this word among their arguments, in a sandbox or not."""
-    return [process for process in psutil.process_iter(["cmdline"]) if mark in (process.info["cmdline"] or ())]
+    return [
+        process for process in psutil.process_iter(["cmdline"]) if mark in (process.info["cmdline"] or ())
+    ]
 
 
 def eventually(condition, seconds=20):

@@ -37,7 +37,9 @@ class Entries:
         """The processes that outlive a trial."""
         loaded = [candidate for candidate in self._loaded.values() if candidate is not but]
         pids = {pid for candidate in loaded for pid in (candidate.pid, *candidate.helpers)}
-        pids.update(pid for each in loaded for helper in each.helpers for pid in processes.descendants(helper))
+        pids.update(
+            pid for each in loaded for helper in each.helpers for pid in processes.descendants(helper)
+        )
         return pids | {self._zygote.pid} if self._zygote else pids
 
     def keep_only(self, keys: Collection[str]) -> None:
