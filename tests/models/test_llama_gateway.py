@@ -1,0 +1,97 @@
+"""The gateway in front of a real llama.cpp server. Only the wire format is tested, never the answers."""
+
+import pytest
+
+from harnessgit.config import Price
+from harnessgit.models import Prices, Rules
+from tests.models.kit import APIS, ERRORS, Harness
+from tests.support.llama import KEY, llama  # noqa: F401
+
+pytestmark = pytest.mark.real
+each_api = pytest.mark.parametrize("api", APIS)
+streamed_or_not = pytest.mark.parametrize("stream", [False, True])
+QUESTION = "What is the capital of France?"
+SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
+FUNCTION = {"name": "read_file", "description": "Read a file", "parameters": SCHEMA}
+TOOLS = {
+    "messages": {"tools": [{"name": "read_file", "input_schema": SCHEMA}], "tool_choice": {"type": "any"}},
+    "chat": {"tools": [{"type": "function", "function": FUNCTION}], "tool_choice": "required"},
+    "responses": {"tools": [{"type": "function", **FUNCTION}], "tool_choice": "required"},
+}
+
+
+@pytest.fixture
+def gateway(open_gateway, llama):  # noqa: F811
+    return open_gateway(llama.env, Prices({llama.model: Price(input=1e6, output=2e6)}))
+
+
+@pytest.fixture
+def model(llama):  # noqa: F811
+    return llama.model
+
+
+@each_api
+@streamed_or_not
+def test_a_call_is_recorded_priced_and_replayed_in_both_forms(line, harness, purse, model, api, stream):
+    text = harness.ask(api, QUESTION, stream, model=model, limit=16)
+
+    traffic = line.end()
+    [call] = traffic.calls
+    assert "Paris" in text and "Paris" in str(call.reply)
+    assert (call.status, call.version, traffic.outage) == (200, model, None)
+    assert call.input_tokens > 5 and 0 < call.output_tokens <= 16
+    assert call.usd == purse.spent == pytest.approx(call.input_tokens + 2 * call.output_tokens)
+    assert call.usd <= purse.holds[0]
+    assert KEY not in repr(traffic)
+
+    line.begin(Rules(purse, replay=[call, call]))
+    assert [harness.ask(api, QUESTION, each, model=model, limit=16) for each in (False, True)] == [text] * 2
+    assert [each.replayed for each in line.end().calls] == [True, True]
+
+
+def tool_names(reply):
+    parts = reply.get("content") or reply.get("output") or reply["choices"][0]["message"]["tool_calls"]
+    return {part.get("function", part).get("name") for part in parts}
+
+
+@each_api
+@streamed_or_not
+def test_a_tool_call_is_in_the_trace(line, harness, model, api, stream):
+    prompt = "Call read_file with the path a.txt."
+
+    answer = harness.create(api, prompt, model=model, stream=stream, **TOOLS[api])
+
+    assert "read_file" in str(list(answer) if stream else answer)
+    [call] = line.end().calls
+    assert call.status == 200 and "read_file" in tool_names(call.reply)
+
+
+@each_api
+@streamed_or_not
+def test_a_reply_that_reaches_the_token_limit_is_no_outage(line, harness, model, api, stream):
+    assert harness.ask(api, "Tell me a long story.", stream, model=model, limit=3)
+
+    traffic = line.end()
+    assert (traffic.calls[0].status, traffic.calls[0].output_tokens, traffic.outage) == (200, 3, None)
+
+
+@each_api
+@streamed_or_not
+def test_a_prompt_that_is_too_long_is_the_harness_fault_and_free(line, harness, model, api, stream):
+    with pytest.raises(ERRORS, match="context"):
+        harness.ask(api, "one two " * 5000, stream, model=model)
+
+    traffic = line.end()
+    assert (traffic.calls[0].status, traffic.paid, traffic.outage) == (400, 0, None)
+
+
+@each_api
+def test_a_wrong_key_is_an_outage(open_gateway, llama, purse, api):  # noqa: F811
+    wrong = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), "not-the-right-key")
+    line = open_gateway(llama.env | wrong).line()
+    line.begin(Rules(purse))
+
+    with pytest.raises(ERRORS):
+        Harness(line.env).ask(api, model=llama.model)
+
+    assert "rejected the key" in line.end().outage
