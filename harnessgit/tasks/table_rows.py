@@ -32,8 +32,6 @@ def table_rows(name: str, text: str, separator: str, likely_columns: Collection[
         if declared[1] not in SEPARATORS:
             raise InputError(f"{name}, line 1: {declared[1]!r} cannot be the separator", hint="Use commas.")
         separators, text = declared[1], text[declared.end() :]
-    if text.lstrip().startswith("```"):
-        raise InputError(f"{name} starts with a Markdown code fence", hint="Delete the lines with ```.")
 
     names = {fold(column) for column in (*likely_columns, *RESERVED)}
     separator, skip = _find_header(name, text[:1_000_000], separators, names)

@@ -126,6 +126,11 @@ def test_any_text_gives_tasks_or_a_message(pieces, name):
         assert name in str(error)
 
 
+@pytest.mark.parametrize("answer", ["5", "Summe"])
+def test_a_last_task_may_be_the_word_total(answer):
+    assert load(f"input,expected\none,3\nfour,4\ntotal,{answer}\n")[-1].expected == answer
+
+
 BAD = [
     ("t.csv", "input,expected\na,b\ncafé,c\n".encode("cp1252"), "line 3: the byte 0xe9 is not valid UTF-8"),
     ("t.csv", "input,expected\na,b\n".encode("utf-16-le"), "nor in UTF-16 with a byte-order mark"),
@@ -134,6 +139,8 @@ BAD = [
     ("t.csv", "", "has no tasks"),
     ("t.csv", "input,expected\n", "has no tasks"),
     ("t.csv", "```csv\ninput\na\n```\n", "code fence"),
+    ("t.json", '```json\n[{"input": "a"}]\n```\n', "code fence"),
+    ("t.csv", "input,expected\na,1.5\nb,\nc,2\nTotal:,3.5\n", "line 5 is a total of the rows above"),
     ("t.csv", 'input,expected\n"a\nb",c\n"open,d\ne,f\n', "line 4: a quote is never closed"),
     ("t.csv", 'input,expected\n"a" he said,c\n', "line 2: text follows a closing quote"),
     ("t.csv", "input,expected\nHi, you,greeting\n", "line 2: 'greeting' is in column 3, which has no name"),
