@@ -25,6 +25,11 @@ ERRORS = (DockerException, OSError)  # those of `requests` are OSErrors
 FRAME = struct.Struct(">BxxxI")  # which stream, and how many bytes
 IS_RECENT = "import sys; sys.exit(sys.version_info < (3, 9))"
 THREADS_A_PROCESS = 16  # the kernel's limit counts threads too
+# What a read-only root leaves writable. A list of these replaces the engine's own, which is the first line.
+READ_ONLY = (
+    *("/proc/asound", "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"),
+    *("/dev", "/dev/mqueue"),
+)
 
 
 class DockerSandbox:
@@ -44,6 +49,7 @@ class DockerSandbox:
         self._user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
         try:
             self._image = find_image(self._api, run, root, hidden)
+            self._volumes = (self._api.inspect_image(self._image).get("Config") or {}).get("Volumes") or ()
             names = [run.python] if run.python else ["python3", "python"]
             self._python = next((name for name in names if self._has_python(name)), None)
             if run.python and not self._python:
@@ -98,6 +104,10 @@ class DockerSandbox:
             log_config=LogConfig(type="none"),  # or the engine would keep every answer
             **host,
         )
+        # The container is warm, so what one trial left in /dev or a VOLUME would be there for the next.
+        ours = {Path(mount["Target"]) for mount in host.get("mounts", ())}
+        volumes = [str(path) for name in self._volumes if (path := Path("/", name)) not in ours]
+        host_config["ReadonlyPaths"] = [*READ_ONLY, *volumes]
         created = self._api.create_container(
             self._image,
             entrypoint=command,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from docker.errors import ImageNotFound  # type: ignore[import-untyped]
+from docker.errors import APIError, ImageNotFound  # type: ignore[import-untyped]
 from docker.utils.build import create_archive, exclude_paths  # type: ignore[import-untyped]
 
 from harnessgit.config import Run
@@ -15,6 +15,7 @@ from harnessgit.errors import InputError
 from harnessgit.execution.interpreter import outermost
 from harnessgit.execution.workspace import INSIDE, Bind
 
+RECIPE = ".harnessgit.Dockerfile"  # its name in the context, since it may be ignored or lie elsewhere
 LIST_LIBRARIES = "import ctypes, json, math, select, socket; print(open('/proc/self/maps').read())"
 
 
@@ -75,19 +76,16 @@ def _build(api: Any, root: Path, name: str, hidden: Callable[[str], bool]) -> st
     patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
     paths = exclude_paths(str(root), [*patterns, "**/.git"])
     files = sorted(path for path in paths if ".git" not in path.split("/") and not hidden(path))
-    log, image = "", ""
-    with create_archive(str(root), files, extra_files=[(".harnessgit.Dockerfile", recipe)]) as context:
-        options = {
-            "custom_context": True,
-            "dockerfile": ".harnessgit.Dockerfile",
-            "rm": True,
-            "forcerm": True,
-        }
-        for event in api.build(fileobj=context, decode=True, **options):
-            log = (log + event.get("stream", ""))[-2000:]
-            image = event.get("aux", {}).get("ID", image)
-            if "error" in event:
-                raise InputError(
-                    f"{name} does not build: {event['error']}\n{log}".strip(), hint=f"Mend {name}."
-                )
+    log, image, problem = "", "", ""
+    with create_archive(str(root), files, extra_files=[(RECIPE, recipe)]) as context:
+        options = {"custom_context": True, "dockerfile": RECIPE, "rm": True, "forcerm": True}
+        try:
+            for event in api.build(fileobj=context, decode=True, **options):
+                log = (log + event.get("stream", ""))[-2000:]
+                image = event.get("aux", {}).get("ID", image)
+                problem = event.get("error", problem)
+        except APIError as error:  # it does not parse, so no step was run
+            problem = error.explanation or str(error)
+    if problem:
+        raise InputError(f"{name} does not build: {problem}\n{log}".strip(), hint=f"Mend {name}.")
     return image

@@ -48,7 +48,8 @@ def test_writes_reach_neither_the_users_files_nor_another_trial(confined):
     tracked, mounted = confined.write("agent.py", "the user's"), confined.write("data/big/rows", "rows")
     single = confined.write("index.db", "index")
     slot, files = confined.slot(mounts=("data/big", "index.db")), agent("")
-    leaks = f"{confined.home}/leak /tmp/leak /dev/shm/leak /leak /etc/leak /dev/leak /.harnessgit/worker/leak"
+    folders = (confined.home, "/tmp", "/dev/shm", "", "/etc", "/dev", "/dev/mqueue", "/.harnessgit/worker")
+    leaks = " ".join(f"{folder}/leak" for folder in folders)
     slot.run(
         files, shell(f"for path in {tracked} {mounted} {single} {leaks}; do echo x > $path; done"), "", 20
     )

@@ -60,8 +60,8 @@ class Project:
         run = Run(**{**self.settings, **settings})
         return make_place(self.root, [self.root, self.root / ".git"], run, self.environ, overrides or {})
 
-    def slot(self, gateway=None, overrides=None, **settings):
-        sandbox = choose_sandbox(Run(**{**self.settings, **settings}), self.root)
+    def slot(self, gateway=None, overrides=None, hidden=lambda path: False, **settings):
+        sandbox = choose_sandbox(Run(**{**self.settings, **settings}), self.root, hidden)
         directory = self.root / ".git" / "harnessgit" / f"slot-{len(self._open)}"
         slot = Slot(sandbox, self.place(overrides, **settings), directory, gateway)
         self._open += [slot, sandbox]
