@@ -48,6 +48,8 @@ class Call:
             raise Refusal(400, f"the request must name a model, in at most {MAX_NAME} characters")
         if request.get("background"):
             raise Refusal(400, "background responses are not supported, since their cost cannot be seen")
+        if not betas.isascii():
+            raise Refusal(400, "the anthropic-beta header must be ASCII")
         model = swap if swap and api.swappable else request["model"]
         return cls(api, request, betas, model, request_key(api.name, _noted(request, betas)), most, prices)
 
@@ -77,9 +79,6 @@ class Call:
 
     def _record(self, status: int, reply: Any, seconds: float, usage: Usage, billed: Usage) -> ModelCall:
         version = word(reply, "model")[:MAX_NAME] or None
-        usd = self.prices.cost(self.model, billed)
-        if usd is None and version:  # an alias or a deployment's name
-            usd = self.prices.cost(version, billed)
         request, reply = self.api.recorded(_noted(self.request, self.betas), reply)
         return ModelCall(
             api=self.api.name,
@@ -91,7 +90,7 @@ class Call:
             version=version,
             input_tokens=usage.input,
             output_tokens=usage.output,
-            usd=usd,
+            usd=self.prices.charge(self.model, version, billed),
         )
 
 

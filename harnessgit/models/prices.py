@@ -29,6 +29,7 @@ class Prices:
 
     def __init__(self, table: Mapping[str, Price]) -> None:
         self._table = dict(table)
+        self._aliases: dict[str, str] = {}
 
     def knows(self, model: str) -> bool:
         return model in self._table or _listed(model) is not None
@@ -57,21 +58,31 @@ class Prices:
         context = {"service_tier": usage.tier, "speed": usage.tier} if usage.tier else None
         return float(info.calc_price(tokens, provider, price_context=context).total_price)
 
+    def charge(self, model: str, version: str | None, usage: Usage) -> float | None:
+        """An alias or a deployment's name is priced, and from then on held, as the model that answered."""
+        if version and not self.knows(model):
+            self._aliases[model] = version
+        return self.cost(self._aliases.get(model, model), usage)
+
     def most(self, model: str, ceiling: Usage) -> float:
         """What to hold for a call. Without a price there is nothing to hold."""
-        if (price := self._table.get(model)) and (price.cache_write or 0) < price.input:
-            ceiling = replace(ceiling, cache_write=0, cache_write_hour=0)
-        return self.cost(model, ceiling) or 0.0
+        # A few models charge less for writing to the cache than for plain input.
+        ways = {ceiling, replace(ceiling, cache_write=0, cache_write_hour=0)}
+        return max(self.cost(self._aliases.get(model, model), usage) or 0.0 for usage in ways)
 
 
 @lru_cache(maxsize=256)
 def _listed(model: str) -> "tuple[Provider, ModelInfo] | None":
+    import genai_prices
     from genai_prices.data_snapshot import get_snapshot
 
     # OpenAI's embedding models are found only when their provider is named.
-    for provider in (None, "openai"):
+    for name in (None, "openai"):
         try:
-            return get_snapshot().find_provider_model(model, None, provider, None)
+            provider, info = get_snapshot().find_provider_model(model, None, name, None)
         except LookupError:
             continue
+        # Models that are billed by the minute or the page are listed with no price for tokens.
+        tokens = genai_prices.Usage(input_tokens=1000, output_tokens=1000)
+        return (provider, info) if info.calc_price(tokens, provider).total_price else None
     return None

@@ -1,9 +1,12 @@
 """Where each maker's calls go, and with which key."""
 
+import json
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from harnessgit.errors import InputError
 
@@ -38,6 +41,11 @@ class Provider:
         return urlsplit(self.url).netloc.rpartition("@")[2]
 
     @property
+    def bare_url(self) -> str:
+        """Without a user and password, which `headers` carries."""
+        return urlsplit(self.url)._replace(netloc=self.host).geturl()
+
+    @property
     def usable(self) -> bool:
         """The makers' own hosts need a key. Another server may not."""
         return bool(self.key) or self.url != HOSTS[self.maker]
@@ -45,17 +53,25 @@ class Provider:
     @property
     def headers(self) -> dict[str, str]:
         signed = {"authorization": f"Bearer {self.key}"} if self.bearer else {"x-api-key": self.key}
-        return {**(signed if self.key else {}), **self.extra_headers}
+        # As in the SDKs, a password in the URL takes the Authorization header from a key.
+        basic = {"authorization": f"Basic {login}"} if (login := _login(self.url)) else {}
+        return {**(signed if self.key else {}), **self.extra_headers, **basic}
 
-    @property
+    @cached_property
     def secrets(self) -> list[str]:
-        passwords = [urlsplit(url).password or "" for url in (self.url, self.proxy or "")]
+        """Each secret, in every spelling that a reply could quote."""
+        passwords = []
+        for url in (self.url, self.proxy or ""):
+            password = urlsplit(url).password or ""
+            passwords += [password, unquote(password), _login(url)]
         signing = [
             value.removeprefix("Bearer ")
             for name, value in self.extra_headers.items()
             if any(word in name for word in ("auth", "key", "token", "secret"))
         ]
-        return [secret for secret in (self.key, *passwords, *signing) if len(secret) >= SHORTEST_SECRET]
+        plain = [secret for secret in (self.key, *passwords, *signing) if len(secret) >= SHORTEST_SECRET]
+        in_json = [json.dumps(secret)[1:-1] for secret in plain]
+        return list(dict.fromkeys([*plain, *in_json, *(each.replace("/", r"\/") for each in in_json)]))
 
     def mask(self, text: str) -> str:
         for secret in self.secrets:
@@ -85,6 +101,14 @@ def find_provider(maker: Maker, environ: Mapping[str, str], base_url: str | None
             f"{provider.key_name} holds characters that no key has", hint="Copy the key again, by itself."
         )
     return provider
+
+
+def _login(url: str) -> str:
+    """The URL's user and password, as basic authentication sends them."""
+    parts = urlsplit(url)
+    if not (parts.username or parts.password):
+        return ""
+    return b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
 
 
 def _host(url: str, source: str) -> str:

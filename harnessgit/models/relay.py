@@ -26,6 +26,12 @@ MAX_REPLY_BYTES = 64_000_000
 SENT = ("anthropic-version", "openai-beta", "user-agent")
 RETURNED = ("content-type", "request-id", "x-request-id", "retry-after", "retry-after-ms", "x-should-retry")
 NO_RETRY = {"x-should-retry": "false"}
+NEVER_SENT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.ConnectionTimeoutError,
+    ValueError,
+)
 ERROR_TYPES = {
     401: "authentication_error",
     402: "billing_error",
@@ -92,8 +98,12 @@ class Relay:
                     self._weigh(chunk)
                     body += chunk
                 return self._whole(upstream, self._masked(bytes(body)))
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, ValueError) as error:
-            message = self._provider.mask(f"{host} cannot be reached: {error}")
+        except NEVER_SENT as error:
+            # A proxy's refusal would print the proxy's whole URL.
+            refusal = (
+                isinstance(error, aiohttp.ClientHttpProxyError) and f"the proxy said HTTP {error.status}"
+            )
+            message = self._provider.mask(f"{host} cannot be reached: {refusal or error}")
             self._settle(self._call.rejected(CUT, error_body(CUT, message), self._seconds), message)
         except (aiohttp.ClientError, OSError) as error:
             message = f"{host} broke off its reply ({type(error).__name__})"
@@ -107,7 +117,7 @@ class Relay:
         headers |= {"anthropic-beta": call.betas} if call.betas else {}
         # Sent as it was parsed, so that the provider cannot read another model out of a repeated key.
         return self._session.post(
-            self._provider.url + api.path,
+            self._provider.bare_url + api.path,
             params={"beta": "true"} if self._request.query.get("beta") == "true" else None,
             data=msgspec.json.encode(api.outgoing(body) if isinstance(api, Generation) else body),
             headers=headers | {"content-type": "application/json"} | self._provider.headers,

@@ -96,11 +96,14 @@ class Server:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             request.writer.output_size = 0
         body = bytearray()
-        async for chunk in request.content.iter_any():
-            body += chunk
-            if max(len(body), request.content_length or 0) > MAX_REQUEST_BYTES:
-                raise Refusal(413, f"a request may have at most {MAX_REQUEST_BYTES:,} bytes")
-            account.weigh(len(chunk))
+        try:
+            async for chunk in request.content.iter_any():
+                body += chunk
+                if max(len(body), request.content_length or 0) > MAX_REQUEST_BYTES:
+                    raise Refusal(413, f"a request may have at most {MAX_REQUEST_BYTES:,} bytes")
+                account.weigh(len(chunk))
+        except web.RequestPayloadError:
+            raise Refusal(400, "the request's body is not encoded as its headers say") from None
         betas = ",".join(request.headers.getall("anthropic-beta", ()))
         return Call.parse(api, bytes(body), betas, account.rules.swap, self._prices)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from harnessgit.models import Gateway, Rules
-from tests.models.kit import PRICES, Harness, Purse
+from tests.models.kit import PRICES, Harness, Purse, no_certificates  # noqa: F401
 from tests.support.model_server import ModelServer
 
 

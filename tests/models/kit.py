@@ -1,10 +1,13 @@
 """What the tests of the gateway and of the model proposers share."""
 
+import os
 import threading
 import time
 
 import anthropic
+import httpx2
 import openai
+import pytest
 
 from harnessgit.config import Price
 from harnessgit.errors import OutOfBudget
@@ -12,8 +15,17 @@ from harnessgit.models import Prices
 
 APIS = ("messages", "chat", "responses")
 ERRORS = (anthropic.APIError, openai.APIError)
+each_api = pytest.mark.parametrize("api", APIS)
+streamed_or_not = pytest.mark.parametrize("stream", [False, True])
 # A dollar for a thousand input tokens and ten for a thousand output tokens, so the usual reply costs 0.30.
 PRICES = Prices({"small": Price(input=1000, output=10_000), "large": Price(input=2000, output=20_000)})
+
+
+@pytest.fixture(autouse=True)
+def no_certificates(monkeypatch):
+    """Loading the machine's certificates for each SDK client would take longer than the test."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
 
 
 class Purse:
@@ -86,6 +98,21 @@ class Harness:
         if api == "messages":
             return "".join(block.text for block in reply.content if block.type == "text")
         return reply.choices[0].message.content if api == "chat" else reply.output_text
+
+
+def status_of(harness, api, **options):
+    try:
+        harness.ask(api, **options)
+    except (anthropic.APIStatusError, openai.APIStatusError) as error:
+        return error.status_code
+    return 200
+
+
+def post(line, body, path="/v1/chat/completions", method="POST", headers=None):
+    """A request that no SDK would make."""
+    url, headers = line.env["ANTHROPIC_BASE_URL"] + path, {"x-api-key": line.token} | (headers or {})
+    given = {"json" if isinstance(body, dict | list) else "content": body}
+    return httpx2.request(method, url, headers=headers, timeout=20, verify=False, trust_env=False, **given)
 
 
 def until(condition, seconds=20):

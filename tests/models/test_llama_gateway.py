@@ -4,12 +4,10 @@ import pytest
 
 from harnessgit.config import Price
 from harnessgit.models import Prices, Rules
-from tests.models.kit import APIS, ERRORS, Harness
+from tests.models.kit import ERRORS, Harness, each_api, streamed_or_not
 from tests.support.llama import KEY, llama  # noqa: F401
 
 pytestmark = pytest.mark.real
-each_api = pytest.mark.parametrize("api", APIS)
-streamed_or_not = pytest.mark.parametrize("stream", [False, True])
 QUESTION = "What is the capital of France?"
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
 FUNCTION = {"name": "read_file", "description": "Read a file", "parameters": SCHEMA}

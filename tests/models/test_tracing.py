@@ -7,11 +7,9 @@ import httpx2
 import pytest
 
 from harnessgit.models import Rules
-from tests.models.kit import APIS, Harness
+from tests.models.kit import APIS, Harness, each_api, streamed_or_not
 from tests.support.model_server import KEY, Reply
 
-each_api = pytest.mark.parametrize("api", APIS)
-streamed_or_not = pytest.mark.parametrize("stream", [False, True])
 TEXT = "The capital of France is Paris \N{CROISSANT}\u2028, of course."
 
 

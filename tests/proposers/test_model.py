@@ -12,7 +12,7 @@ from harnessgit import config
 from harnessgit.errors import Cancelled, InputError, Outage, OutOfBudget
 from harnessgit.models import Prices, backoff
 from harnessgit.proposers.model import ModelProposer
-from tests.models.kit import PRICES, Purse, until
+from tests.models.kit import PRICES, Purse, no_certificates, until  # noqa: F401
 from tests.support.model_jobs import AGENT, BRIEF, PROMPT, make_job
 from tests.support.model_server import KEY, Error, ModelServer, Reply
 

@@ -31,13 +31,19 @@ class Messages(Generation):
         usage = reply.get("usage")
         if dig(usage, "input_tokens") is None:
             return None
-        read, write = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
+        # Compaction is billed, but left out of the totals.
+        parts = [usage, *(part for part in objects(usage, "iterations") if part.get("type") == "compaction")]
+
+        def total(*keys: str) -> int:
+            return sum(count(part, *keys) for part in parts)
+
+        read, write = total("cache_read_input_tokens"), total("cache_creation_input_tokens")
         return Usage(
-            input=count(usage, "input_tokens") + read + write,
-            output=count(usage, "output_tokens"),
+            input=total("input_tokens") + read + write,
+            output=total("output_tokens"),
             cache_read=read,
             cache_write=write,
-            cache_write_hour=min(write, count(usage, "cache_creation", "ephemeral_1h_input_tokens")),
+            cache_write_hour=min(write, total("cache_creation", "ephemeral_1h_input_tokens")),
             searches=count(usage, "server_tool_use", "web_search_requests"),
             tier=word(usage, "speed"),
         )

@@ -1,0 +1,145 @@
+"""Rate limits are waited out by all workers together, and the provider's faults are never the harness's."""
+
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harnessgit.models import Rules, backoff
+from tests.models.kit import ERRORS, Harness, each_api, status_of, streamed_or_not, until
+from tests.support.model_server import Error, Reply
+
+busy = pytest.mark.parametrize("status", [429, 529])
+
+
+@busy
+@streamed_or_not
+def test_a_passing_overload_is_waited_out_unseen(server, line, harness, purse, status, stream):
+    server.answer = [Error(status), Error(status), "Hello."]
+
+    assert harness.ask("messages", stream=stream) == "Hello."
+
+    traffic = line.end()
+    assert ([call.status for call in traffic.calls], traffic.outage) == ([200], None)
+    assert purse.payments == [0, 0, pytest.approx(0.3)]
+
+
+@busy
+def test_one_workers_pause_holds_back_the_others_on_that_model_only(
+    server, gateway, line, harness, purse, status
+):
+    server.answer = [Error(status, retry_after=3600), "Hello."]
+    assert status_of(harness, "chat") == status
+    other = gateway.line()
+    other.begin(Rules(purse))
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(Harness(other.env).ask, "responses")
+        until(lambda: other.account._waiting)
+        harness.ask("chat", model="large")
+        held_back = other.end()
+
+    assert [request.model for request in server.requests] == ["small", "large"]
+    assert f"HTTP {status}" in held_back.outage
+    assert held_back.waited > 0 and (held_back.calls, held_back.paid, purse.open) == ((), None, [])
+
+
+def test_a_worker_that_was_held_back_goes_on_after_the_pause(server, gateway, line, harness, purse):
+    server.answer = [Error(429, retry_after=0.05), "Hello."]
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda n: harness.ask("chat", f"Task {n}"), range(8)))
+
+    assert (answers, len(server.requests), line.end().outage) == (["Hello."] * 8, 9, None)
+
+
+@pytest.mark.parametrize(
+    ("error", "words", "tries"),
+    [
+        (Error(429), "limiting the rate", backoff.ATTEMPTS),
+        (Error(529), "overloaded", backoff.ATTEMPTS),
+        (Error(429, retry_after=86_400), "limiting the rate", 1),
+    ],
+)
+def test_a_lasting_overload_is_an_outage_that_the_sdk_does_not_retry(server, line, error, words, tries):
+    server.answer = error
+
+    assert status_of(Harness(line.env, retries=2), "chat") == error.status
+
+    traffic = line.end()
+    assert words in traffic.outage and (len(server.requests), traffic.paid) == (tries, 0)
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [
+        (Error(500), "HTTP 500"),
+        (Error(503), "HTTP 503"),
+        (Error(429, code="insufficient_quota"), "out of credit"),
+        (Error(400, "Your credit balance is too low to go on."), "out of credit"),
+    ],
+)
+def test_other_faults_of_the_provider_are_outages_at_once(server, line, harness, error, words):
+    server.answer = error
+
+    assert status_of(harness, "messages") == error.status
+    assert words in line.end().outage and len(server.requests) == 1
+
+
+def test_an_outage_is_forgotten_only_when_that_request_succeeds(server, line, purse):
+    server.answer = [Error(500), "Hello.", Error(500), "Hello."]
+
+    Harness(line.env, retries=1).ask("chat")
+    retried = line.end()
+    line.begin(Rules(purse))
+    statuses = [status_of(Harness(line.env), "chat", prompt=prompt) for prompt in ("one", "two")]
+
+    assert ([call.status for call in retried.calls], retried.outage) == ([500, 200], None)
+    assert statuses == [500, 200] and line.end().outage
+
+
+@each_api
+@pytest.mark.parametrize("how", ["drop", "end", "error"])
+def test_a_broken_stream_raises_is_an_outage_and_is_paid_for(server, line, harness, api, how):
+    server.answer = Reply("A reply in a good many pieces.", broken=how)
+
+    with pytest.raises(ERRORS):
+        harness.ask(api, stream=True)
+
+    traffic = line.end()
+    assert traffic.outage and traffic.calls[0].status >= 500 and traffic.paid > 50 * 0.01
+
+
+def test_a_reply_that_never_comes_is_an_outage_and_is_paid_for(server, line, harness):
+    server.answer = Reply(broken="drop")
+
+    assert status_of(harness, "chat") == 502
+
+    traffic = line.end()
+    assert "broke off" in traffic.outage and traffic.paid > 50 * 0.01
+
+
+def test_a_provider_that_is_down_is_an_outage_and_free(server, open_gateway, purse):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        line = open_gateway(server.env | {"ANTHROPIC_BASE_URL": url}).line()
+        line.begin(Rules(purse))
+
+        assert status_of(Harness(line.env), "messages") == 502
+
+    traffic = line.end()
+    assert "cannot be reached" in traffic.outage and traffic.paid == 0
+
+
+def test_a_proxy_that_will_not_connect_is_an_outage_and_free(server, open_gateway, purse, monkeypatch):
+    # The test's server is the proxy, and it knows no CONNECT. Left alone, loopback is never proxied.
+    monkeypatch.setattr("harnessgit.models.providers._proxy", lambda *_: server.url)
+    environ = server.env | {"ANTHROPIC_BASE_URL": server.url.replace("http", "https")}
+    line = open_gateway(environ).line()
+    line.begin(Rules(purse))
+
+    assert status_of(Harness(line.env), "messages") == 502
+
+    traffic = line.end()
+    assert "cannot be reached" in traffic.outage and traffic.paid == 0
