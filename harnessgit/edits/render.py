@@ -59,7 +59,7 @@ class _Comparison(SequenceMatcher[bytes]):
     """difflib is quadratic, so it gets only what lies between the shared ends, and only if that is short."""
 
     def __init__(self, old: list[bytes], new: list[bytes]) -> None:
-        super().__init__()
+        super().__init__(None, [], [])
         head = shared_start(old, new)
         tail = shared_start(old[head:][::-1], new[head:][::-1])
         was, now = old[head : len(old) - tail], new[head : len(new) - tail]

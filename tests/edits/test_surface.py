@@ -6,7 +6,10 @@ from harnessgit.edits import Surface, escape_glob, matcher
 from harnessgit.records import EXECUTABLE, SYMLINK, File
 from tests.edits.helpers import change, file
 
-AGENT = "import os\n\nK = 1\n\n\nclass Agent:\n    def step(self):\n        return 1\n\n    def stop(self):\n        pass\n"
+AGENT = (
+    "import os\n\nK = 1\n\n\n"
+    "class Agent:\n    def step(self):\n        return 1\n\n    def stop(self):\n        pass\n"
+)
 FILES = {
     "agent.py": AGENT,
     "agent.ts": "export function step() {\n  return 1;\n}\nconst other = 2;\n",

@@ -61,7 +61,8 @@ CASES = {
         "function f(a: 1): 1;\nfunction f(a) {}\nf(1);\n", ReplaceSymbol("a.ts", "f", "function f() {}"),
         "function f() {}\nf(1);\n"),
     "typescript, insert above the doc comment": (
-        SCRIPT, InsertSymbol("a.ts", "A.f", "e() {}", "before"), SCRIPT.replace("  /**", "  e() {}\n\n  /**")),
+        SCRIPT, InsertSymbol("a.ts", "A.f", "e() {}", "before"),
+        SCRIPT.replace("  /**", "  e() {}\n\n  /**")),
     "typescript, delete a field": (
         "class A {\n  x = 1;\n  y = 2;\n}\n", DeleteSymbol("a.ts", "A.x"), "class A {\n  y = 2;\n}\n"),
     "javascript, an export": (
@@ -70,7 +71,8 @@ CASES = {
     "javascript, insert after": (
         "exports.a = () => 1;\n", InsertSymbol("a.js", "a", "exports.b = () => 2;"),
         "exports.a = () => 1;\n\nexports.b = () => 2;\n"),
-    "javascript, delete from a shared line": ("let a = 1;let b = 2;\n", DeleteSymbol("a.js", "a"), "let b = 2;\n"),
+    "javascript, delete from a shared line": (
+        "let a = 1;let b = 2;\n", DeleteSymbol("a.js", "a"), "let b = 2;\n"),
     "markdown, with what is under it": (
         PROMPT, ReplaceSymbol("p.md", "Refunds", "## Refunds\n\nAlways.\n"),
         "# Policy\n\nIntro.\n\n## Refunds\n\nAlways.\n\n## Tone\n\nKind.\n"),
@@ -78,7 +80,8 @@ CASES = {
         PROMPT, InsertSymbol("p.md", "Policy.Refunds", "## Fees\n\nNone."),
         PROMPT.replace("## Tone", "## Fees\n\nNone.\n\n## Tone")),
     "markdown, insert before": (
-        PROMPT, InsertSymbol("p.md", "Tone", "## Fees", "before"), PROMPT.replace("## Tone", "## Fees\n\n## Tone")),
+        PROMPT, InsertSymbol("p.md", "Tone", "## Fees", "before"),
+        PROMPT.replace("## Tone", "## Fees\n\n## Tone")),
     "markdown, the marker that closes a section stays": (
         "# A\nOld.\n\n<!-- EVOLVE-BLOCK-END -->\n", ReplaceSymbol("p.md", "A", "# A\nNew."),
         "# A\nNew.\n\n<!-- EVOLVE-BLOCK-END -->\n"),
@@ -88,12 +91,15 @@ CASES = {
         CONFIG.replace("Be brief.", "Be exact.\n\n    Cite.")),
     "yaml, the first key of an item": (
         "- a: 1\n  b: 2\n", ReplaceSymbol("a.yml", "0.a", "a:\n  c: 3"), "- a:\n    c: 3\n  b: 2\n"),
-    "yaml, insert an item": (CONFIG, InsertSymbol("a.yml", "tools.0", "- c"), CONFIG.replace("- a", "- a\n  - c")),
+    "yaml, insert an item": (
+        CONFIG, InsertSymbol("a.yml", "tools.0", "- c"), CONFIG.replace("- a", "- a\n  - c")),
     "yaml, insert above the comment": (
-        CONFIG, InsertSymbol("a.yml", "model.name", "top: 3", "before"), CONFIG.replace("  # the", "  top: 3\n  # the")),
+        CONFIG, InsertSymbol("a.yml", "model.name", "top: 3", "before"),
+        CONFIG.replace("  # the", "  top: 3\n  # the")),
     "yaml, delete leaves the next key's comment": (
         CONFIG, DeleteSymbol("a.yml", "model"), "# tools\ntools:\n  - a\n  - b\n"),
-    "yaml, delete the first key of an item": ("- a: 1\n  b: 2\n", DeleteSymbol("a.yml", "0.a"), "- \n  b: 2\n"),
+    "yaml, delete the first key of an item": (
+        "- a: 1\n  b: 2\n", DeleteSymbol("a.yml", "0.a"), "- \n  b: 2\n"),
 }
 # fmt: on
 

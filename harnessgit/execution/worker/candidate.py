@@ -89,7 +89,7 @@ class Trials:
         # An earlier trial's children may have changed this for all who share these pipes.
         os.set_blocking(1, True)
         os.set_blocking(2, True)
-        chunks = []
+        chunks: list[bytes] = []
         while chunk := os.read(job, 2**16 if chunks else 400):
             chunks.append(chunk)
         try:
