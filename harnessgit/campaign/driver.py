@@ -12,6 +12,7 @@ from harnessgit.campaign.history import History
 from harnessgit.campaign.locks import driving
 from harnessgit.campaign.opening import power_sentence, probe_base
 from harnessgit.campaign.proposing import Proposing
+from harnessgit.campaign.reviews import reviewers_words
 from harnessgit.campaign.running import Campaign
 from harnessgit.campaign.seal import next_look
 from harnessgit.campaign.searching import run_search
@@ -21,6 +22,7 @@ from harnessgit.errors import HarnessgitError, InputError, Outage, OutOfBudget
 from harnessgit.project import Project
 from harnessgit.proposers.choose import choose_proposer
 from harnessgit.proposers.manual import Submission, Waiting, remove_handover
+from harnessgit.proposers.model import ModelProposer
 from harnessgit.records import SPLITS, AnyEvent, Spent, Stopped, Trial
 from harnessgit.runner import Results, Runner, Wallet, add_usd
 from harnessgit.store import Index, Ledger, Recorder, Repo
@@ -105,16 +107,25 @@ def _drive(
             f"{'Resuming campaign' if events else 'Campaign'} {name}: {sizes} tasks; "
             f"proposer {proposer.name}; sandbox {runner.site.sandbox.name}."
         )
+        if isinstance(proposer, ModelProposer) and not proposer.knows_price:
+            watcher.warn(
+                f"The price of {proposer.name} is unknown, so usd cannot cap it. Add it to [prices]."
+            )
         campaign.save()
+        with Catalog(project.root) as catalog:
+            reviews = reviewers_words(catalog, project.folder)
         pause, proposals = None, campaign.history.proposals
         try:
             asyncio.run(
-                with_heartbeat(_course(campaign, Proposing(campaign, proposer), options), campaign.beat)
+                with_heartbeat(
+                    _course(campaign, Proposing(campaign, proposer, reviews), options), campaign.beat
+                )
             )
         except Waiting:
             pause = "waiting"
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as stop:
             pause = "interrupted"
+            stop.add_note(f"Finished work is kept: `harnessgit evolve --resume {name}` goes on from here.")
             raise
         except (Outage, OutOfBudget, TimeoutError) as error:
             cause = OutOfBudget("minutes") if isinstance(error, TimeoutError) else error

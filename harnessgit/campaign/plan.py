@@ -66,12 +66,9 @@ def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
     if repeats == "auto":
         most = int(min(100, SEALED_SHARE * room / sealed_trials(project, 1)))
         repeats = choose_repeats(noise, config.grader.bounds, clusters(project), most)
-    # As if each candidate ran all of val, and every third one was kept and ran all of dev.
-    dev, val = len(project.splits["dev"]), len(project.splits["val"])
-    wanted = (
-        (budget.candidates + 1) * val + (budget.candidates // 3 + 1) * dev + sealed_trials(project, repeats)
-    )
-    count = int(min(room, wanted))
+    count = int(min(room, wanted_trials(project, repeats)))
+    if not trials:
+        warnings.append("The cost, time and noise of a trial are unknown. `harnessgit doctor` measures them.")
     with closing(choose_sandbox(config.run, project.root)) as sandbox:
         return Plan(
             base=project.base,
@@ -93,12 +90,15 @@ def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
             look=look,
             smallest_gain=smallest_gain(clusters(project), config.grader.bounds, look, noise, repeats),
             power=power_sentence(project, look, noise, repeats),
-            warnings=warnings
-            + [
-                "The base has not been run yet, so the cost, time and noise of a trial are unknown. `harnessgit doctor` measures them."
-            ]
-            * (not trials),
+            warnings=warnings,
         )
+
+
+def wanted_trials(project: Project, repeats: int) -> int:
+    """As if each candidate ran all of val, and every third one was kept and ran all of dev."""
+    candidates, dev, val = project.config.budget.candidates, project.splits["dev"], project.splits["val"]
+    on_val = (candidates + 1) * len(val) * min(repeats, 2)
+    return on_val + (candidates // 3 + 1) * len(dev) + sealed_trials(project, repeats)
 
 
 def _noise(trials: list[Trial]) -> float:

@@ -4,6 +4,7 @@ import msgspec
 
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.history import History
+from harnessgit.campaign.landings import decisions
 from harnessgit.campaign.locks import is_running
 from harnessgit.records import Candidate, Gain, Gate, Score, Split, Verdict, VerdictWord
 
@@ -77,13 +78,7 @@ def status(catalog: Catalog, history: History) -> Status:
         stopped=stop.reason if stop else None if is_running(catalog.repo, name) else "interrupted",
         verdict=verdict.verdict if verdict else None,
         base=history.started.base,
-        best=best
-        and Best(
-            id=f"{name}/{best.number}",
-            branch=best.branch,
-            commit=best.commit,
-            summary=catalog.note(best).summary,
-        ),
+        best=_best(catalog, name, best) if best else None,
         gain=verdict.gain if verdict else None,
         gates=verdict.gates if verdict else {},
         caveats=verdict.caveats if verdict else (),
@@ -102,13 +97,18 @@ def status(catalog: Catalog, history: History) -> Status:
     )
 
 
+def _best(catalog: Catalog, campaign: str, best: Candidate) -> Best:
+    summary = catalog.note(best).summary
+    return Best(id=f"{campaign}/{best.number}", branch=best.branch, commit=best.commit, summary=summary)
+
+
 def _effects(verdict: Verdict) -> Effects:
     return Effects(**{name: getattr(verdict, name) for name in Effects.__struct_fields__})
 
 
 def rows(catalog: Catalog, history: History) -> list[Row]:
     scores = catalog.index.scores(history.name)
-    reviewed = {review.candidate: review.action for review in sorted(history.reviews, key=lambda one: one.at)}
+    reviewed = decisions(catalog.repo, history)
 
     def row(candidate: Candidate) -> Row:
         return Row(

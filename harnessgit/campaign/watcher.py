@@ -25,10 +25,10 @@ class Decision:
 class Watcher:
     """Override what you want to hear of."""
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, /) -> None:
         pass
 
-    def warn(self, text: str) -> None:
+    def warn(self, text: str, /) -> None:
         pass
 
     def decided(self, decision: Decision) -> None:

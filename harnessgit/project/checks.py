@@ -45,9 +45,17 @@ def _check_tasks(project: Project) -> None:
             )
 
 
+def uncommitted_edits(project: Project) -> list[str]:
+    return list(filter(project.surface.covers, _uncommitted(project)))
+
+
+def _uncommitted(project: Project) -> list[str]:
+    return [path for path in uncommitted(project.root) if "__pycache__" not in path]
+
+
 def _check_uncommitted(project: Project) -> list[str]:
-    changed = [path for path in uncommitted(project.root) if "__pycache__" not in path]
-    if editable := [path for path in changed if project.surface.covers(path)]:
+    changed = _uncommitted(project)
+    if editable := list(filter(project.surface.covers, changed)):
         raise InputError(
             f"there are uncommitted changes under [harness] edit: {listed(editable)}",
             hint="The base is HEAD, so commit or stash them first.",

@@ -49,6 +49,9 @@ class Project:
         """As it was when a campaign started."""
         return cls(repo, started.folder, started.base, Pins.stored(repo.snapshot(started.pins)))
 
+    def with_config(self, config: Config) -> "Project":
+        return Project(self.repo, self.folder, self.base, self.pins, config)
+
     def relative(self, path: str) -> str:
         return os.path.relpath((self.root / path).resolve(), self.root.resolve())
 

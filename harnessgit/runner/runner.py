@@ -100,6 +100,10 @@ class Runner:
             raise errors[0]
         return [trials[place] for place in range(len(orders))]
 
+    async def try_once(self, orders: Sequence[Order]) -> list[Trial]:
+        """With no retry and no pause, for finding out what goes wrong."""
+        return [result.trial for result in await asyncio.gather(*map(self._try, orders))]
+
     async def check(self, tree: str) -> str | None:
         """Run the user's `check`. Returns what it said, if it failed."""
         if not self.config.harness.check:

@@ -98,9 +98,8 @@ class Worker:
             raise OutOfBudget("usd")
         if traffic.outage or outcome.cause == "sandbox":
             raise Outage(f"{command[0]} could not run: {traffic.outage or outcome.error}")
-        return replace(
-            outcome, **{name: self.mask(getattr(outcome, name)) for name in ("error", "stdout", "stderr")}
-        )
+        error, stdout, stderr = map(self.mask, (outcome.error, outcome.stdout, outcome.stderr))
+        return replace(outcome, error=error, stdout=stdout, stderr=stderr)
 
     def trial(self, order: Order, snapshot: Snapshot, rules: Rules, purse: Purse, base_works: bool) -> Result:
         """`base_works`: a control trial has just shown that the services which the harness needs are up."""

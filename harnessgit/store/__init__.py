@@ -1,26 +1,48 @@
 """Git as the database: candidates, the ledger, traces, and an index that can be deleted."""
 
-from harnessgit.store.branches import Branches, branch_name, edit_message, one_line
-from harnessgit.store.checkout import git, uncommitted
+from harnessgit.store.branches import (
+    Branches,
+    branch_name,
+    candidate_trailers,
+    edit_message,
+    inert,
+    message,
+    one_line,
+    score_trailer,
+    trailers,
+)
+from harnessgit.store.checkout import GitFailed, apply_tree, first_commit, git, uncommitted
 from harnessgit.store.index import Index
 from harnessgit.store.ledger import NO_CAMPAIGN, Ledger
-from harnessgit.store.recorder import Recorder, read_note, read_trace
+from harnessgit.store.recorder import Recorder, keep_ref, private_ref, read_note, read_trace, traces_folder
 from harnessgit.store.remote import fetch_ledger
-from harnessgit.store.repo import Repo
+from harnessgit.store.repo import Conflict, Repo
 
 __all__ = [
     "NO_CAMPAIGN",
     "Branches",
+    "Conflict",
+    "GitFailed",
     "Index",
     "Ledger",
     "Recorder",
     "Repo",
+    "apply_tree",
     "branch_name",
+    "candidate_trailers",
     "edit_message",
     "fetch_ledger",
+    "first_commit",
     "git",
+    "inert",
+    "keep_ref",
+    "message",
     "one_line",
+    "private_ref",
     "read_note",
     "read_trace",
+    "score_trailer",
+    "traces_folder",
+    "trailers",
     "uncommitted",
 ]

@@ -33,23 +33,27 @@ def branch_name(campaign: str, number: int, summary: str) -> str:
     return f"harnessgit/{campaign}/{number}-{slug[0].replace(' ', '-')}"
 
 
-def message(subject: str, body: str, trailers: Iterable[tuple[str, str]]) -> str:
+def message(subject: str, paragraphs: Iterable[str], trailers: Iterable[tuple[str, str]]) -> str:
     lines = "".join(f"{key}: {one_line(value, 200)}\n" for key, value in trailers)
     # Quoted, so that no line of outside text can pass for a trailer.
-    quote = textwrap.fill(
-        inert(one_line(body, REASON_CHARS)), 72, initial_indent="> ", subsequent_indent="> "
-    )
-    return "\n\n".join(filter(None, [inert(one_line(subject)).lstrip("#- ") or "Edit", quote, lines]))
+    quotes = [
+        textwrap.fill(inert(one_line(text, REASON_CHARS)), 72, initial_indent="> ", subsequent_indent="> ")
+        for text in paragraphs
+    ]
+    return "\n\n".join(filter(None, [inert(one_line(subject)).lstrip("#- ") or "Edit", *quotes, lines]))
 
 
 def edit_message(campaign: str, candidate: Candidate, note: Note) -> str:
-    trailers = [
+    return message(note.summary, [note.reason], candidate_trailers(campaign, candidate))
+
+
+def candidate_trailers(campaign: str, candidate: Candidate) -> list[tuple[str, str]]:
+    return [
         ("Harness-Candidate", f"{campaign}/{candidate.number}"),
         *(("Harness-Parent", f"{campaign}/{parent}") for parent in candidate.parents),
         ("Harness-Campaign", campaign),
         ("Harness-Proposer", candidate.proposer),
     ]
-    return message(note.summary, note.reason, trailers)
 
 
 def trailers(text: str) -> list[tuple[str, str]]:
@@ -64,7 +68,7 @@ def score_trailer(split: Split, score: Score) -> str:
 
 
 class Branches:
-    """Brings a campaign's branches in line with its ledger, so a kill in between is mended by the next run."""
+    """Brings a campaign's branches in line with its ledger, so the next run mends what a kill left."""
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
@@ -85,7 +89,7 @@ class Branches:
             if score and score.mean is not None and traces and score_trailer(split, score) not in shown:
                 subject = f"Score {self.recorder.campaign}/{candidate.number} on {split}: {score.mean:.3g}"
                 lines = [("Harness-Score", score_trailer(split, score)), ("Harness-Traces", traces)]
-                tip = self.repo.write_commit(candidate.tree, [tip], message(subject, "", lines))
+                tip = self.repo.write_commit(candidate.tree, [tip], message(subject, [], lines))
         if tip != old:
             self.repo.move(ref, old, tip)
             self.recorder.keep(tip)

@@ -3,10 +3,14 @@ hooks, signing, filters and credentials work."""
 
 import os
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harnessgit.errors import HarnessgitError
+from harnessgit.errors import HarnessgitError, InputError
+
+
+NAME, EMAIL = "harnessgit", "harnessgit@harnessgit.invalid"
 
 
 class GitFailed(HarnessgitError):
@@ -45,3 +49,58 @@ def uncommitted(folder: Path) -> list[str]:
     prefix = git(folder, "rev-parse", "--show-prefix").rstrip("\n")
     status = git(folder, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", ".")
     return [line[3:].removeprefix(prefix) for line in status.split("\0") if line]
+
+
+def first_commit(folder: Path, message: str) -> None:
+    """Make a new repo of all that is in a folder."""
+    git(folder, "init", "--quiet", "--initial-branch=main")
+    git(folder, "add", ".")
+    git(folder, "commit", "--quiet", "--no-gpg-sign", "--no-verify", "-m", message, env=_identity(folder))
+
+
+def apply_tree(top: Path, tree: str, paths: Sequence[str], message: str | None) -> None:
+    """Give these paths the content that they have in a tree, and with a message, commit them alone.
+
+    All other work, staged or not, stays as it is. If anything fails, so do these paths.
+    """
+    if blocked := _in_the_way(top, paths):
+        raise InputError(
+            f"your uncommitted work is in the way: {', '.join(blocked)}",
+            hint="Commit or stash it, then try again. Nothing was changed.",
+        )
+
+    def on_paths(*args: str, env: Mapping[str, str] = {}) -> None:
+        listed = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        git(top, *args, *listed, stdin="\0".join(paths), env={"GIT_LITERAL_PATHSPECS": "1", **env})
+
+    if message is None:
+        on_paths("restore", f"--source={tree}", "--worktree")
+        return
+    on_paths("restore", f"--source={tree}", "--worktree", "--staged")
+    try:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+            print(message, file=file, flush=True)
+            on_paths("commit", "--quiet", "--only", f"--file={file.name}", env=_identity(top))
+    except BaseException:
+        on_paths("restore", "--source=HEAD", "--worktree", "--staged")
+        raise
+
+
+def _in_the_way(top: Path, paths: Sequence[str]) -> list[str]:
+    """Changed, untracked or ignored files at these paths, inside them, or where their folders must be."""
+    folders = {str(folder) for path in paths for folder in Path(path).parents[:-1]}
+    files = [name for name in folders if (top / name).is_symlink() or (top / name).is_file()]
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored")
+    status = git(top, "status", *options, "--", *paths, *files, env={"GIT_LITERAL_PATHSPECS": "1"})
+    return sorted({line[3:] for line in status.split("\0") if line})
+
+
+def _identity(folder: Path) -> dict[str, str]:
+    """Ours, only where the user has none."""
+    env: dict[str, str] = {}
+    for role in ("AUTHOR", "COMMITTER"):
+        try:
+            git(folder, "var", f"GIT_{role}_IDENT")
+        except GitFailed:
+            env |= {f"GIT_{role}_NAME": NAME, f"GIT_{role}_EMAIL": EMAIL}
+    return env

@@ -4,15 +4,16 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import pygit2
 from filelock import FileLock, Timeout
-from pygit2.enums import FileMode
+from pygit2.enums import FileMode, SortMode
 
 from harnessgit.errors import HarnessgitError, InputError
 from harnessgit.records import Change, Entry, File, Snapshot
-from harnessgit.store.checkout import GitFailed, git
+from harnessgit.store.checkout import EMAIL, NAME, GitFailed, git
 
 TREE = int(FileMode.TREE)
 STALE_LOCK_SECONDS = 2.0
@@ -22,6 +23,12 @@ UNSUPPORTED = {
     "refstorage": ("keeps its refs in a reftable", "Run `git refs migrate --ref-format=files`."),
     "partialclone": ("is a partial clone", "Clone it again without --filter; --depth is fine."),
 }
+
+
+class Conflict(HarnessgitError):
+    def __init__(self, paths: list[str]) -> None:
+        super().__init__(f"both sides changed the same lines of {', '.join(paths)}")
+        self.paths = paths
 
 
 class Repo:
@@ -93,6 +100,42 @@ class Repo:
     def descends(self, commit: str, ancestor: str) -> bool:
         with self._lock:
             return commit == ancestor or self._git.descendant_of(commit, ancestor)
+
+    def first_parents(self, tip: str, since: str, most: int) -> list[str]:
+        """The latest commits on the way to `tip` that `since` does not have, oldest first."""
+        with self._lock:
+            walker = self._git.walk(tip, SortMode.TOPOLOGICAL)
+            walker.simplify_first_parent()
+            walker.hide(since)
+            return [str(commit.id) for commit in islice(walker, most)][::-1]
+
+    def time(self, commit: str) -> int:
+        with self._lock:
+            return self._commit(commit).commit_time
+
+    def current_branch(self) -> str | None:
+        with self._lock:
+            target = self._git.references["HEAD"].target
+            return target.removeprefix("refs/heads/") if isinstance(target, str) else None
+
+    def holds(self, tree: str, path: str, before: Entry | None, after: Entry | None) -> bool:
+        """Whether a tree or commit has this change to a file, with or without other changes to it."""
+        now = self.find(tree, path)
+        if not (now and before and after) or now in (before.blob, after.blob):
+            return now == (after.blob if after else None)
+        with self._lock:
+            if not isinstance(self._git[now], pygit2.Blob):
+                return False
+            sides = (
+                pygit2.IndexEntry(path, pygit2.Oid(hex=blob), FileMode.BLOB)
+                for blob in (before.blob, now, after.blob)
+            )
+            try:
+                merged = self._git.merge_file_from_index(next(sides), next(sides), next(sides))
+            except UnicodeDecodeError:  # pygit2 gives merged files only as UTF-8
+                return False
+            assert not isinstance(merged, str)
+            return merged.automergeable and merged.contents.encode() == self.read(now)
 
     def find(self, tree: str, path: str) -> str | None:
         """The id of what a tree or commit holds at a path."""
@@ -200,9 +243,17 @@ class Repo:
             },
         )
 
+    def merge(self, ancestor: str, ours: str, theirs: str) -> str:
+        """The tree of a three-way merge of trees or commits. Raises Conflict."""
+        with self._writing_objects():
+            index = self._git.merge_trees(self._tree(ancestor), self._tree(ours), self._tree(theirs))
+            if index.conflicts:
+                raise Conflict(sorted({side.path for sides in index.conflicts for side in sides if side}))
+            return str(index.write_tree(self._git))
+
     def write_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         # Not the user's identity: they did not write these commits, and need not have one.
-        author = pygit2.Signature("harnessgit", "harnessgit@harnessgit.invalid")
+        author = pygit2.Signature(NAME, EMAIL)
         with self._writing_objects():
             parent_ids = [pygit2.Oid(hex=parent) for parent in parents]
             return str(
@@ -220,6 +271,13 @@ class Repo:
                         f"{ref} was moved by another program", hint="Run the command again."
                     )
                 transaction.set_target(ref, pygit2.Oid(hex=new))
+
+    def remove(self, ref: str, old: str) -> None:
+        """Delete a ref, unless another program has moved it."""
+        with self.exclusive(), self._writing_objects(), self._git.transaction() as transaction:
+            transaction.lock_ref(ref)
+            if self.resolve(ref) == old:
+                transaction.remove(ref)
 
     def append(self, ref: str, entries: Mapping[str, Entry], message: str, also: Sequence[str] = ()) -> str:
         """Add files to one of our refs, with `also` as further parents. Returns the new commit."""

@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 import tomli
-import tomli_w
+import tomlkit
 
 import harnessgit
 
@@ -47,7 +47,7 @@ def build(repo, questions, seed):
     settings["tasks"]["expected"] = "category"
     if seed is not None:
         settings["run"]["seed"] = seed
-    (repo / "harnessgit.toml").write_text(tomli_w.dumps(settings))
+    (repo / "harnessgit.toml").write_text(tomlkit.dumps(settings))
     run(repo, sys.executable, "download.py")
     run(repo, "git", "init", "--quiet", "--initial-branch=main")
     run(repo, "git", "add", ".")

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test test-real test-all lint
+
+demo: $(READY)
+	$(BIN)/harnessgit demo
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto --maxprocesses 8 -m "not real"
+
+# Real components: Docker, llama.cpp, Gitea, Chromium, fresh installs. One that is missing is skipped, and says why.
+test-real: $(READY)
+	$(BIN)/pytest -q -m real
+
+test-all: test test-real
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	for example in harnessgit/examples/*/harnessgit.toml; do $(BIN)/mypy $$(dirname $$example)/*.py || exit; done
+	$(BIN)/lint-imports
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --editable ".[onnx]" --group dev
+	touch $@

@@ -1,0 +1,181 @@
+"""One candidate in depth: what it changed and why, what that did to each task, and its traces."""
+
+from collections import defaultdict
+from statistics import fmean
+
+import msgspec
+
+from harnessgit.campaign.catalog import Catalog, Version
+from harnessgit.campaign.history import History
+from harnessgit.campaign.reviews import reason_of
+from harnessgit.campaign.views import Row, View, rows
+from harnessgit.config import suggest
+from harnessgit.edits import render_diff
+from harnessgit.errors import InputError
+from harnessgit.evidence.gain import is_flip
+from harnessgit.records import SPLITS, Candidate, Look, Split, Trace, Trial, Unsealed
+from harnessgit.store import Repo, read_trace
+
+
+class Flips(View, frozen=True, kw_only=True):
+    """Against another candidate, on the tasks of one split that both ran."""
+
+    tasks: int
+    before: float
+    after: float
+    fixed: int
+    broken: int
+    fixed_ids: list[str]  # empty for sealed tasks, and where this clone has no traces
+    broken_ids: list[str]
+
+
+class Review(View, frozen=True, kw_only=True):
+    action: str
+    reason: str
+    at: float
+
+
+class Details(Row, frozen=True, kw_only=True):
+    reason: str
+    problems: tuple[str, ...]
+    files: list[str]
+    lineage: list[str]  # from the base to it
+    against_parent: dict[Split, Flips]
+    against_base: dict[Split, Flips]
+    usd_per_trial: float | None
+    seconds_per_trial: float | None
+    reviews: list[Review]
+
+
+class Run(View, frozen=True, kw_only=True):
+    """A trial, with its trace."""
+
+    split: Split
+    repeat: int
+    usd: float | None
+    hash: str
+    trace: Trace
+
+
+class _Named(msgspec.Struct):
+    task: str
+
+
+def details(catalog: Catalog, history: History, candidate: Candidate) -> Details:
+    repo, note, line = catalog.repo, catalog.note(candidate), history.lineage(candidate.number)
+    trials = [trial for trial in trials_of(catalog, history, candidate) if trial.score is not None]
+    costs = [trial.full_usd for trial in trials if trial.full_usd is not None]
+    is_here = candidate.number and candidate.tree and repo.has(candidate.tree)
+    return Details(
+        **msgspec.structs.asdict(rows(catalog, history)[candidate.number]),
+        reason=note.reason,
+        problems=note.problems,
+        files=[path for path, _, _ in repo.differences(line[1].tree, candidate.tree)] if is_here else [],
+        lineage=[f"{history.name}/{one.number}" for one in reversed(line)],
+        against_parent=flips(catalog, history, line[1], candidate) if candidate.number else {},
+        against_base=flips(catalog, history, line[-1], candidate) if candidate.number else {},
+        usd_per_trial=fmean(costs) if costs else None,
+        seconds_per_trial=fmean(trial.seconds for trial in trials) if trials else None,
+        reviews=[
+            Review(action=review.action, reason=reason_of(repo, review), at=review.at)
+            for review in history.reviews
+            if review.candidate == candidate.number
+        ],
+    )
+
+
+def trials_of(catalog: Catalog, history: History, candidate: Candidate) -> list[Trial]:
+    trials = [] if candidate.fault else catalog.index.trials(candidate.tree, history.name)
+    return [trial for trial in trials if not trial.control]
+
+
+def by_task(trials: list[Trial], split: Split) -> dict[str, list[Trial]]:
+    """The scored trials of one split."""
+    found = defaultdict(list)
+    for trial in trials:
+        if trial.split == split and trial.score is not None:
+            found[trial.task].append(trial)
+    return found
+
+
+def mean_score(trials: list[Trial]) -> float:
+    return fmean(trial.score for trial in trials if trial.score is not None)
+
+
+def task_id(repo: Repo, trial: Trial) -> str | None:
+    """The user's name for a trial's task, unless it is sealed or this clone lacks the trace."""
+    if trial.split == "test" or not repo.has(trial.trace):
+        return None
+    return msgspec.json.decode(repo.read(trial.trace), type=_Named).task
+
+
+def flips(catalog: Catalog, history: History, old: Candidate, new: Candidate) -> dict[Split, Flips]:
+    sides = [trials_of(catalog, history, candidate) for candidate in (old, new)]
+    scores = [trial.score for side in sides for trial in side if trial.score is not None]
+    low, high = history.started.bounds or (min(scores, default=0), max(scores, default=0))
+    found = {}
+    for split in SPLITS:
+        before, after = (by_task(side, split) for side in sides)
+        if shared := [task for task in after if task in before]:
+            changes = {task: mean_score(after[task]) - mean_score(before[task]) for task in shared}
+            fixed = [after[task][0] for task in shared if is_flip(changes[task], high - low)]
+            broken = [after[task][0] for task in shared if is_flip(-changes[task], high - low)]
+            found[split] = Flips(
+                tasks=len(shared),
+                before=fmean(mean_score(before[task]) for task in shared),
+                after=fmean(mean_score(after[task]) for task in shared),
+                fixed=len(fixed),
+                broken=len(broken),
+                fixed_ids=sorted(filter(None, (task_id(catalog.repo, trial) for trial in fixed))),
+                broken_ids=sorted(filter(None, (task_id(catalog.repo, trial) for trial in broken))),
+            )
+    return found
+
+
+def diff(catalog: Catalog, version: Version, other: Version | None, parent: bool) -> str:
+    """From the other version, else the candidate's base or parent, else HEAD."""
+    history, candidate = version.history, version.candidate
+    if candidate and not candidate.tree:
+        return catalog.note(candidate).diff  # a refused edit has no commit
+    if other:
+        old = other.tree
+    elif history and candidate:
+        old = history.candidates[candidate.parents[0] if parent and candidate.parents else 0].tree
+    else:
+        old = (
+            next(iter(catalog.repo.parents(version.commit)), version.commit)
+            if parent
+            else catalog.repo.head()
+        )
+    return render_diff(catalog.repo.changes(old, version.tree))
+
+
+def runs(catalog: Catalog, version: Version, task: str | None) -> tuple[list[Run], int]:
+    """A version's trials with their traces, and how many more are sealed."""
+    repo, index = catalog.repo, catalog.index
+    unsealed = {input_hash for _, event in index.everywhere(Unsealed) for input_hash in event.inputs}
+    given_up = {key for _, look in index.everywhere(Look) for key, name, _ in look.tasks if name in unsealed}
+    trials = index.trials(version.tree)
+    shown = [trial for trial in trials if trial.split != "test" or trial.task in given_up]
+    here = [trial for trial in shown if repo.has(trial.trace)]
+    if shown and not here:
+        raise InputError(
+            f"the traces of {version.name} are not in this clone",
+            hint="Run `harnessgit sync --traces` in the clone that ran it, and then here.",
+        )
+    if task is not None:
+        names = [msgspec.json.decode(repo.read(trial.trace), type=_Named).task for trial in here]
+        # Ids that were made from a hash are long, so their start will do.
+        wanted = {task} & set(names) or {name for name in names if len(task) > 3 and name.startswith(task)}
+        if len(wanted) != 1:
+            near = suggest(task, sorted(wanted or set(names)))
+            raise InputError(
+                f"{version.name} has no trial of a dev or val task named {task}; sealed tasks are never shown",
+                hint=near if names and len(near) < 200 else f"`harnessgit trace {version.name}` lists them.",
+            )
+        here = [trial for trial, name in zip(here, names, strict=True) if name in wanted]
+    found = [
+        Run(split=one.split, repeat=one.repeat, usd=one.usd, hash=one.trace, trace=read_trace(repo, one))
+        for one in here
+    ]
+    return found, len(trials) - len(shown)

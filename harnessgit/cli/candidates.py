@@ -1,0 +1,161 @@
+"""How candidates and their traces look on a terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from harnessgit.campaign.details import Details, Flips, Run
+from harnessgit.campaign.headline import dollars, headline, word
+from harnessgit.campaign.views import Row, Status
+from harnessgit.cli.output import Part, columns, out, say, state, text
+from harnessgit.proposers.transcript import transcript
+from harnessgit.records import SPLITS, Score, Split, as_text
+from harnessgit.store import one_line
+
+MOST_IDS = 8
+
+
+def print_log(campaigns: Sequence[tuple[Status, list[Row]]]) -> None:
+    if not campaigns:
+        say("This repo has no campaign yet. `harnessgit evolve` starts one.")
+    for status, rows in campaigns:
+        say((status.campaign, "bold"), "  ", state(word(status)), "  ", headline(status))
+        columns(
+            (
+                (
+                    text((lines, "dim"), row.id.rpartition("/")[2]),
+                    state(row.state),
+                    *(score(row.scores.get(split)) for split in SPLITS),
+                    one_line(row.summary),
+                )
+                for lines, row in _tree(rows)
+            ),
+            header=("", "", *SPLITS, ""),
+        )
+        say()
+    if campaigns:
+        say(("Scores are mean/tasks. Means over different tasks do not compare: `show` pairs them.", "dim"))
+
+
+def _tree(rows: list[Row]) -> Iterator[tuple[str, Row]]:
+    """A line of descent runs straight down, as in `git log --graph`, so a long search does not drift right."""
+    children = defaultdict[str, list[Row]](list)
+    weight = {row.id: int(row.state in ("finalist", "incumbent")) * len(rows) + 1 for row in rows}
+    for row in reversed(rows[1:]):
+        children[row.parents[0]].insert(0, row)
+        weight[row.parents[0]] += weight[row.id]
+    node, side, down = ("● ", "├─", "│ ") if out.encoding.startswith("utf") else ("* ", "|-", "| ")
+    waiting = [("", "", rows[0])]
+    while waiting:
+        first, rest, row = waiting.pop()
+        yield first + node, row
+        if children[row.id]:
+            heir = max(reversed(children[row.id]), key=lambda child: weight[child.id])
+            ends = weight[heir.id] == 1  # all of its children are leaves
+            waiting += [] if ends else [(rest, rest, heir)]
+            others = [child for child in children[row.id] if ends or child is not heir]
+            for child in reversed(others):
+                is_last = ends and child is others[-1]
+                corner = side.replace("├", "└").replace("|", "`") if is_last else side
+                waiting.append((rest + corner, rest + ("  " if is_last else down), child))
+
+
+def score(result: Score | None) -> Part:
+    if not result:
+        return ""
+    mean = (
+        "void"
+        if result.mean is None
+        else f"{result.mean:.3f}"
+        if abs(result.mean) < 10
+        else f"{result.mean:.4g}"
+    )
+    return text(mean, (f"/{result.tasks}", "dim"))
+
+
+def print_details(found: Details) -> None:
+    say((found.id, "bold"), "  ", state(found.state), "  ", found.summary)
+    if found.reason:
+        say(f"\n{found.reason}")
+    say()
+    rows: list[tuple[Part, Part]] = [(("refused", "red"), problem) for problem in found.problems]
+    scores = [
+        text(f"{split} ", score(found.scores[split]), "  ") for split in SPLITS if split in found.scores
+    ]
+    trial = (
+        found.seconds_per_trial is not None
+        and f"{found.seconds_per_trial:.3g} s, {dollars(found.usd_per_trial)}"
+    )
+    facts: dict[str, Part | None] = {
+        "branch": found.branch,
+        "commit": found.commit,
+        "proposer": found.proposer,
+        "lineage": " > ".join(name.rpartition("/")[2] for name in found.lineage) if found.parents else None,
+        "changed": ", ".join(found.files),
+        "scores": text(*scores),
+        "a trial": trial or None,
+        "vs parent": _flips(found.against_parent),
+        "vs base": _flips(found.against_base) if len(found.lineage) > 2 else None,
+    }
+    rows += [(name, value) for name, value in facts.items() if value]
+    rows += [(state(review.action), review.reason or "in review") for review in found.reviews]
+    columns(rows)
+
+
+def _flips(by_split: Mapping[Split, Flips]) -> str:
+    lines = []
+    for split, flips in by_split.items():
+        lines.append(
+            f"{split}: {flips.before:.3g} to {flips.after:.3g} on {flips.tasks} tasks that both ran, "
+            f"{flips.fixed} fixed, {flips.broken} broken" + " (selected on)" * (split == "val")
+        )
+        for name, ids in (("fixed", flips.fixed_ids), ("broken", flips.broken_ids)):
+            more = f" and {len(ids) - MOST_IDS} more" if len(ids) > MOST_IDS else ""
+            lines += [f"  {name}: {', '.join(one_line(id_, 30) for id_ in ids[:MOST_IDS])}{more}"] * bool(ids)
+    return "\n".join(lines)
+
+
+def print_runs(name: str, runs: list[Run], sealed: int) -> None:
+    def row(run: Run) -> tuple[Part, ...]:
+        trace = run.trace
+        said = trace.error.strip().splitlines()[-1] if trace.error.strip() else as_text(trace.output)
+        shown = f"{trace.score:g}" if trace.state == "graded" else state(trace.state)
+        return (
+            one_line(trace.task, 40),
+            run.split,
+            shown,
+            f"{one_line(as_text(trace.input), 60)} -> {one_line(said, 60)}",
+        )
+
+    if runs:
+        worst_first = sorted(runs, key=lambda run: (run.split, run.trace.score or 0, run.trace.task))
+        columns(map(row, worst_first), header=("task", "split", "score", "input -> output"))
+    say(
+        (
+            f"{len(runs):,} trials, and {sealed:,} sealed ones. `harnessgit trace {name} TASK` shows one.",
+            "dim",
+        )
+    )
+
+
+def print_run(run: Run) -> None:
+    trace = run.trace
+    result = "no score" if trace.score is None else f"score {trace.score:g}"
+    say(
+        (f"task {trace.task}", "bold"),
+        f"  {run.split}, repeat {run.repeat}  ",
+        state(trace.state),
+        f"  {result}",
+    )
+    say((f"{trace.seconds:.3g} s, {dollars(run.usd)}, sandbox {trace.sandbox}, trace {run.hash}", "dim"))
+    rows: list[tuple[Part, Part]] = [("input", as_text(trace.input))]
+    turns = transcript(trace.calls)
+    for number, call in enumerate(trace.calls):
+        tokens = f"{call.input_tokens:,} tokens in, {call.output_tokens:,} out"
+        about = f"{call.version or call.model}, {tokens}, {dollars(call.usd)}, {call.seconds:.2g} s"
+        rows.append(((f"call {number + 1}", "cyan"), (about + ", replayed" * call.replayed, "dim")))
+        rows += [((f"  {turn.role}", "cyan"), turn.text) for turn in turns if turn.call == number]
+    for name in ("stdout", "stderr", "output", "expected", "feedback", "error"):
+        if (value := getattr(trace, name)) not in (None, ""):
+            rows.append((name, as_text(value).rstrip()))
+    columns(rows)
+    say()

@@ -1,0 +1,72 @@
+"""log, show, diff and trace."""
+
+from pathlib import Path
+
+import click
+
+from harnessgit.cli.common import Answer, command
+
+
+@command()
+@click.argument("campaign", required=False)
+def log(campaign: str | None) -> Answer:
+    """Show the candidates of every campaign, or of one, as a tree."""
+    from harnessgit.campaign import views
+    from harnessgit.campaign.catalog import Catalog
+    from harnessgit.cli.candidates import print_log
+
+    with Catalog(Path.cwd()) as catalog:
+        histories = [catalog.campaign(name) for name in ([campaign] if campaign else catalog.names)]
+        campaigns = [(views.status(catalog, one), views.rows(catalog, one)) for one in histories]
+    return Answer([row for _, rows in campaigns for row in rows], lambda: print_log(campaigns))
+
+
+@command()
+@click.argument("candidate", default="best")
+def show(candidate: str) -> Answer:
+    """Show what a candidate changed, why, and to what effect."""
+    from harnessgit.campaign.catalog import Catalog
+    from harnessgit.campaign.details import details
+    from harnessgit.cli.candidates import print_details
+
+    with Catalog(Path.cwd()) as catalog:
+        found = details(catalog, *catalog.candidate(candidate))
+    return Answer(found, lambda: print_details(found))
+
+
+@command()
+@click.argument("candidate", default="best")
+@click.argument("other", required=False)
+@click.option("--parent", is_flag=True, help="Only its own edit, and not all since the base.")
+def diff(candidate: str, other: str | None, parent: bool) -> Answer:
+    """Show a candidate's changes since the base, or from one to another."""
+    from harnessgit.campaign import details
+    from harnessgit.campaign.catalog import Catalog
+    from harnessgit.cli.output import print_diff
+
+    with Catalog(Path.cwd()) as catalog:
+        new = catalog.committed(other) if other else catalog.find(candidate)
+        text = details.diff(catalog, new, catalog.committed(candidate) if other else None, parent)
+    return Answer({"candidate": new.name, "diff": text}, lambda: print_diff(text))
+
+
+@command()
+@click.argument("candidate", default="best")
+@click.argument("task", required=False)
+def trace(candidate: str, task: str | None) -> Answer:
+    """List a candidate's trials, or show those of one task in full."""
+    from harnessgit.campaign.catalog import Catalog
+    from harnessgit.campaign.details import runs
+    from harnessgit.cli.candidates import print_run, print_runs
+
+    with Catalog(Path.cwd()) as catalog:
+        version = catalog.committed(candidate)
+        found, sealed = runs(catalog, version, task)
+
+    def show() -> None:
+        if task is None:
+            print_runs(version.name, found, sealed)
+        for run in found if task is not None else ():
+            print_run(run)
+
+    return Answer({"candidate": version.name, "trials": found, "sealed": sealed}, show)

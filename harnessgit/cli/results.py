@@ -1,0 +1,78 @@
+"""How campaigns, plans and checks look on a terminal."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from harnessgit.campaign.headline import dollars, headline, what_would_settle, why_stopped, word
+from harnessgit.campaign.views import Status
+from harnessgit.cli.output import Part, columns, duration, say, state, text
+
+if TYPE_CHECKING:
+    from harnessgit.campaign.plan import Plan
+    from harnessgit.starting.doctor import Check
+
+
+def print_status(status: Status) -> None:
+    spent, best = status.spent, status.best
+    say()
+    columns(
+        [(state(word(status), "bold"), headline(status)), *([("", (best.branch, "cyan"))] if best else [])]
+    )
+    say()
+    if status.gates:
+        columns((name, state(gate.result), gate.detail) for name, gate in status.gates.items())
+        say()
+    trials = f"{spent.trials:,} trials"
+    ending = f"; the search ended because {why_stopped(status)}" if status.verdict else ""
+    rows: list[tuple[Part, Part]] = [(("note", "yellow"), caveat) for caveat in status.caveats]
+    rows += [(("note", "yellow"), advice) for advice in filter(None, [what_would_settle(status)])]
+    time = duration(60 * (spent.minutes or 0))
+    rows.append(("spent", f"{spent.candidates} candidates, {trials}, {dollars(spent.usd)}, {time}{ending}"))
+    rows += [("next", step) for step in filter(None, [_next_step(status)])]
+    columns(rows)
+
+
+def _next_step(status: Status) -> str | None:
+    if status.stopped == "waiting":
+        return "`harnessgit brief` shows what to work on, and `harnessgit evolve --resume --finish` ends it"
+    if not status.verdict:
+        return f"`harnessgit evolve --resume {status.campaign}` goes on" if status.stopped else None
+    if not status.best:
+        return "`harnessgit log` shows what was tried"
+    look = f"`harnessgit show {status.best.id}` and `harnessgit diff {status.best.id}` to review it"
+    return f"{look}, then `harnessgit accept` or `harnessgit pr`" if status.verdict == "improved" else look
+
+
+def print_plan(plan: "Plan") -> None:
+    budget, expected = plan.budget, plan.expected
+    caps = [
+        f"{budget.candidates} candidates",
+        budget.trials and f"{budget.trials:,} trials",
+        dollars(budget.usd),
+    ]
+    time = "an unknown time" if expected.minutes is None else duration(60 * expected.minutes)
+    cost = "no cost that harnessgit can see" if expected.usd is None else dollars(expected.usd)
+    columns(
+        [
+            ("tasks", ", ".join(f"{size} {split}" for split, size in plan.tasks.items())),
+            ("search", f"{plan.strategy}; proposer {plan.proposer or 'not chosen'}; sandbox {plan.sandbox}"),
+            (
+                "caps",
+                ", ".join(map(str, filter(None, [*caps, budget.minutes and f"{budget.minutes:g} min"]))),
+            ),
+            ("expected", f"up to {expected.trials:,} trials ({plan.sealed_trials:,} sealed), {cost}, {time}"),
+            ("can show", plan.power),
+            *((("warning", "yellow"), warning) for warning in plan.warnings),
+        ]
+    )
+
+
+def print_checks(checks: Sequence["Check"]) -> None:
+    columns(
+        (
+            state(check.result),
+            check.name,
+            text(check.detail, (f"\n{check.hint}" if check.hint else "", "cyan")),
+        )
+        for check in checks
+    )

@@ -1,0 +1,139 @@
+"""evolve, status, brief and propose."""
+
+import os
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from harnessgit.cli.common import Answer, command
+from harnessgit.errors import InputError
+
+campaign_option = click.option("--campaign", metavar="NAME", help="Default: the latest.")
+
+
+@command()
+@click.option(
+    "--resume", is_flag=False, flag_value="", metavar="[CAMPAIGN]", help="Go on with the latest, or this."
+)
+@click.option("--dry-run", is_flag=True, help="Say what it would cost and could show. Spends nothing.")
+@click.option("--candidates", type=int, help="Cap on proposals.")
+@click.option("--trials", type=int, help="Cap on runs of the agent.")
+@click.option("--usd", type=float, help="Cap on dollars.")
+@click.option("--minutes", type=float, help="Cap on running time.")
+@click.option("--proposer", metavar="KIND", help="anthropic, openai, command, operators or manual.")
+@click.option("--strategy", metavar="NAME", help="race or greedy.")
+@click.option("--workers", type=int, help="Trials that run at once.")
+@click.option("--seed", type=int, help="Seeds the search.")
+@click.option(
+    "--sealed",
+    type=click.Choice(["auto", "open", "keep"]),
+    default="auto",
+    help="Whether to open the sealed test. `auto` does if val predicts a pass.",
+)
+@click.option("--finish", is_flag=True, help="With --resume: search no more, and go to the verdict.")
+def evolve(resume: str | None, dry_run: bool, **given: Any) -> Answer:
+    """Search for a better harness, and give a verdict on the best.
+
+    Every candidate becomes a branch; your checkout is never touched. Flags override harnessgit.toml.
+
+    \b
+      harnessgit evolve --dry-run
+      harnessgit evolve --candidates 10 --usd 5
+      harnessgit evolve --resume --usd 20
+    """
+    from harnessgit.campaign import driver
+    from harnessgit.campaign.setup import Options
+    from harnessgit.cli.progress import Terminal
+
+    here, options = Path.cwd(), Options(**given)
+    if dry_run and resume is not None:
+        raise InputError(
+            "--dry-run plans a new campaign", hint="`harnessgit status` shows what one has left."
+        )
+    if options.finish and resume is None:
+        raise InputError("--finish ends a campaign that has begun", hint="Add --resume.")
+    if dry_run:
+        from harnessgit.campaign.plan import plan
+        from harnessgit.cli.results import print_plan
+
+        planned = plan(here, options, os.environ)
+        return Answer(planned, lambda: print_plan(planned))
+    with Terminal() as watcher:
+        if resume is None:
+            name = driver.start(here, options, watcher, os.environ)
+        else:
+            name = driver.resume(here, resume or None, options, watcher, os.environ)
+    return evolved(here, name)
+
+
+@command()
+@click.argument("campaign", required=False)
+def status(campaign: str | None) -> Answer:
+    """Show where a campaign stands, by default the latest."""
+    return evolved(Path.cwd(), campaign)
+
+
+def evolved(folder: Path, campaign: str | None) -> Answer:
+    from harnessgit.campaign import views
+    from harnessgit.campaign.catalog import Catalog
+    from harnessgit.cli.results import print_status
+
+    with Catalog(folder) as catalog:
+        result = views.status(catalog, catalog.campaign(campaign))
+    return Answer(result, lambda: print_status(result))
+
+
+@command()
+@campaign_option
+def brief(campaign: str | None) -> Answer:
+    """Be the proposer: show what to work on, and where.
+
+    It starts a campaign if none is waiting for you. Edit the files in the folder that it names, and run
+    `harnessgit propose`.
+    """
+    from harnessgit.campaign.by_hand import ask_for_brief
+    from harnessgit.cli.output import say
+    from harnessgit.cli.progress import Terminal
+
+    with Terminal() as watcher:
+        name, turn = ask_for_brief(Path.cwd(), campaign, watcher, os.environ)
+    if not turn:
+        return evolved(Path.cwd(), name)
+
+    def show() -> None:
+        say(turn.text)
+        say(f"This brief and its files are in {turn.brief}")
+        say(("Edit the files in ", "bold"), (turn.folder, "bold cyan"))
+        say('Then run `harnessgit propose -m "What you changed"` in your repo.')
+
+    return Answer(turn, show)
+
+
+@command()
+@click.option("--message", "-m", required=True, help="What you changed, in one line.")
+@click.option("--reason", default="", help="The cause that you found, and why this should help.")
+@click.option(
+    "--patch", type=click.File("rb"), help="A unified diff, in place of edits in the folder. - is stdin."
+)
+@campaign_option
+def propose(message: str, reason: str, patch: IO[bytes] | None, campaign: str | None) -> Answer:
+    """Hand in your answer to `harnessgit brief`, and have it measured."""
+    import msgspec
+
+    from harnessgit.campaign.by_hand import hand_in
+    from harnessgit.cli.output import say, state
+    from harnessgit.cli.progress import Terminal
+    from harnessgit.proposers.manual import Submission
+
+    submission = Submission(message, reason, patch.read().decode(errors="surrogateescape") if patch else None)
+    with Terminal() as watcher:
+        name, row = hand_in(Path.cwd(), campaign, submission, watcher, os.environ)
+    standing = evolved(Path.cwd(), name)
+
+    def show() -> None:
+        if row:
+            say(state(row.state, "bold"), f"  {row.id}  ", (row.branch or "", "cyan"))
+        standing.show()
+
+    return Answer({**msgspec.to_builtins(standing.value), "candidate": row}, show)

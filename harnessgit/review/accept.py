@@ -1,0 +1,142 @@
+"""Landing a candidate on the current branch, and taking it off again."""
+
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.headline import headline, word
+from harnessgit.campaign.history import History
+from harnessgit.campaign.landings import Landing, decisions, landings
+from harnessgit.campaign.reviews import record_review
+from harnessgit.campaign.views import View, status
+from harnessgit.errors import HarnessgitError, InputError
+from harnessgit.records import SPLITS, Candidate
+from harnessgit.store import Conflict, Repo, apply_tree, candidate_trailers, message, score_trailer
+
+MOST_REASONS = 20
+
+
+class Decided(View, frozen=True, kw_only=True):
+    candidate: str
+    action: str
+    commit: str | None  # None: nothing was committed
+    files: list[str]
+
+
+def edited(catalog: Catalog, name: str) -> tuple[History, Candidate]:
+    """A candidate that has an edit of its own."""
+    catalog.committed(name)
+    history, candidate = catalog.candidate(name)
+    if not candidate.number:
+        raise InputError(f"{name} is the base, which changes nothing")
+    return history, candidate
+
+
+def doubt(catalog: Catalog, history: History, candidate: Candidate) -> str | None:
+    """Why a person should think twice. None for a finalist whose gain was shown."""
+    name, result = f"{history.name}/{candidate.number}", status(catalog, history)
+    if candidate.fault:
+        return f"{name} was never measured: {'; '.join(catalog.note(candidate).problems) or candidate.fault}"
+    if decisions(catalog.repo, history).get(candidate.number) == "rejected":
+        return f"{name} was rejected in review"
+    if candidate != history.best or not result.verdict:
+        return f"{name} is unproven: it has not been through the sealed test"
+    return None if result.verdict == "improved" else f"{name} is {result.verdict}: {headline(result)}"
+
+
+def accept(catalog: Catalog, history: History, candidate: Candidate, commit: bool = True) -> Decided:
+    repo, name = catalog.repo, f"{history.name}/{candidate.number}"
+    try:
+        tree = repo.merge(_common_start(repo, history, candidate), repo.head(), candidate.tree)
+    except Conflict as conflict:
+        raise HarnessgitError(
+            f"{name} conflicts with this branch: {conflict}",
+            hint=f"Nothing was changed. To settle it by hand, run `git merge --squash {candidate.branch}`.",
+        ) from None
+    files = _apply(repo, tree, landing_message(catalog, history, candidate) if commit else None)
+    if not files:
+        return Decided(candidate=name, action="already accepted", commit=None, files=[])
+    landed = repo.head() if commit else None
+    record_review(repo, history.name, candidate.number, "accepted", landed or "")
+    return Decided(candidate=name, action="accepted", commit=landed, files=files)
+
+
+def reject(catalog: Catalog, history: History, candidate: Candidate, reason: str) -> Decided:
+    name = f"{history.name}/{candidate.number}"
+    if any(
+        one.candidate == candidate.number and not one.undone_by for one in landings(catalog.repo, history)
+    ):
+        raise InputError(f"{name} is on this branch", hint=f"`harnessgit rollback {name}` takes it off.")
+    record_review(catalog.repo, history.name, candidate.number, "rejected", reason=reason)
+    return Decided(candidate=name, action="rejected", commit=None, files=[])
+
+
+def rollback(catalog: Catalog, name: str | None, reason: str = "", commit: bool = True) -> Decided:
+    """Revert a candidate's acceptance, by default the last one on this branch."""
+    repo = catalog.repo
+    history, landing = _last_landing(catalog, name)
+    candidate, name = history.candidates[landing.candidate], f"{history.name}/{landing.candidate}"
+    try:
+        # Only the candidate's part of that commit, which may hold other work too.
+        landed = repo.merge(history.started.base, landing.before, candidate.tree)
+    except Conflict:
+        landed = landing.commit
+    try:
+        tree = repo.merge(landed, repo.head(), landing.before)
+    except Conflict as conflict:
+        raise HarnessgitError(
+            f"later commits build on {name}: {conflict}",
+            hint=f"Nothing was changed. To settle it by hand, run `git revert {landing.commit[:12]}`.",
+        ) from None
+    subject = f"Roll back: {catalog.note(candidate).summary}"
+    text = message(subject, [f"This reverts commit {landing.commit}.", reason], [("Harness-Rollback", name)])
+    files = _apply(repo, tree, text if commit else None)
+    undone = repo.head() if commit and files else None
+    record_review(repo, history.name, candidate.number, "rolled back", undone or "", reason)
+    return Decided(candidate=name, action="rolled back", commit=undone, files=files)
+
+
+def landing_message(catalog: Catalog, history: History, candidate: Candidate) -> str:
+    notes = [catalog.note(one) for one in history.lineage(candidate.number)[-2::-1]]
+    paragraphs = [notes[-1].reason]
+    if len(notes) > 1:
+        paragraphs = [f"{note.summary}. {note.reason}" for note in notes[-MOST_REASONS:]]
+    lines = candidate_trailers(history.name, candidate)
+    scores = {} if candidate.fault else catalog.index.scores(history.name).get(candidate.tree, {})
+    measured = [split for split in SPLITS if split in scores and scores[split].mean is not None]
+    lines += [("Harness-Score", score_trailer(split, scores[split])) for split in measured]
+    result = status(catalog, history)
+    is_judged = candidate == history.best and result.verdict
+    lines.append(("Harness-Verdict", f"{word(result)}: {headline(result)}" if is_judged else "unproven"))
+    return message(title(catalog, history, candidate), paragraphs, lines)
+
+
+def title(catalog: Catalog, history: History, candidate: Candidate) -> str:
+    more = len(history.lineage(candidate.number)) - 2
+    return catalog.note(candidate).summary + (f", and {more} earlier edit{'s' * (more > 1)}" if more else "")
+
+
+def _common_start(repo: Repo, history: History, candidate: Candidate) -> str:
+    """Its nearest ancestor that is already on this branch, or else its edits would meet themselves."""
+    here = {landing.candidate for landing in landings(repo, history) if not landing.undone_by}
+    return next(one for one in history.lineage(candidate.number) if one.number in {0, *here}).tree
+
+
+def _apply(repo: Repo, tree: str, text: str | None) -> list[str]:
+    files = [path for path, _, _ in repo.differences(repo.head(), tree)]
+    if files:
+        apply_tree(repo.top, tree, files, text)
+    return files
+
+
+def _last_landing(catalog: Catalog, name: str | None) -> tuple[History, Landing]:
+    repo, wanted = catalog.repo, catalog.candidate(name) if name else None
+    last: tuple[History, Landing] | None = None
+    for history in [wanted[0]] if wanted else map(catalog.campaign, catalog.names):
+        for landing in landings(repo, history):
+            is_wanted = not landing.undone_by and (not wanted or landing.candidate == wanted[1].number)
+            if is_wanted and (not last or repo.descends(landing.commit, last[1].commit)):
+                last = history, landing
+    if not last:
+        raise InputError(
+            f"{name} is not on this branch" if name else "no accepted candidate is on this branch",
+            hint="If it was merged on the forge, pull first. `git restore` undoes one that is not committed.",
+        )
+    return last

@@ -1,0 +1,1 @@
+"""Getting a repo ready: `init`, `doctor` and `demo`."""

@@ -1,0 +1,199 @@
+"""`init`: finds the agent and the tasks, tries a few, and writes harnessgit.toml."""
+
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import msgspec
+
+from harnessgit.campaign.allowance import OVERHEAD_SECONDS, least_trials
+from harnessgit.campaign.plan import wanted_trials
+from harnessgit.campaign.views import View
+from harnessgit.campaign.watcher import Watcher
+from harnessgit.config import FILE_NAME, Budget, Grader
+from harnessgit.edits import AnswerFinder, escape_glob
+from harnessgit.errors import InputError
+from harnessgit.graders import BUILTIN, grade_builtin
+from harnessgit.graders.builtin import NUMBER
+from harnessgit.project import Project, open_project
+from harnessgit.records import Trace, as_text
+from harnessgit.starting.config_file import Tables, render
+from harnessgit.starting.doctor import Check, examine, settle
+from harnessgit.starting.find_agent import Agent, Function, find_agent, named_agent, parse
+from harnessgit.starting.find_tasks import FoundTasks, find_tasks
+from harnessgit.starting.needs import Needs, find_needs
+from harnessgit.starting.tryout import Tryout
+from harnessgit.store import Index, Repo, uncommitted
+
+MINUTES = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hints:
+    """What the user says, so that it need not be found."""
+
+    entry: str | None = None
+    command: str | None = None
+    tasks: str | None = None
+    input: Sequence[str] = ()
+    expected: str | None = None
+    edit: Sequence[str] = ()
+    grader: str | None = None  # a built-in kind, or `module:function`
+    proposer: str | None = None
+    force: bool = False
+    try_it: bool = True
+
+
+class Written(View, frozen=True, kw_only=True):
+    files: list[str]
+    config: dict[str, Any]
+    ok: bool
+    checks: list[Check]
+
+
+def init(start: Path, hints: Hints, watcher: Watcher, environ: Mapping[str, str]) -> Written:
+    repo, root = Repo(start), start.resolve()
+    path = root / FILE_NAME
+    if path.exists() and not hints.force:
+        raise InputError(f"{path} exists", hint="`harnessgit doctor` checks it, and --force writes it anew.")
+    folder = "/".join(root.relative_to(repo.top).parts)
+    committed = repo.snapshot(repo.head(), folder).entries
+    files = [*committed, *uncommitted(root)]
+    tasks = find_tasks(root, [name for name in files if (root / name).is_file()], hints.tasks)
+    agent = _agent(root, list(committed), tasks, hints)
+    needs = find_needs(root, agent.file, committed, environ) if agent.file else Needs([], [], [], None)
+    tables = _tables(agent, needs, tasks, _grader(root, files, tasks, hints), hints)
+    new = {name: text for name, text in agent.wrapper.items() if not (root / name).exists()}
+    for name, text in new.items():
+        (root / name).write_text(text, encoding="utf-8")
+    with closing(Index(repo)) as index:
+
+        def project() -> Project:
+            return open_project(index, path, render(tables).encode())
+
+        try:
+            _keep_answers_out(project(), tables)
+            tryout = None
+            if hints.try_it:
+                tryout, changed = settle(project(), watcher, environ)
+                tables["run"] |= changed
+                if not hints.grader and tables["grader"]["kind"] in BUILTIN:
+                    tables["grader"], tryout = _fitting_grader(project(), tryout)
+                _set_limits(project(), tryout, tables)
+        except BaseException:
+            for name in new:
+                (root / name).unlink()
+            raise
+        path.write_text(render(tables), encoding="utf-8")
+        checks = examine(index, project(), tryout, environ)
+    ok = all(check.result != "fail" for check in checks)
+    return Written(files=[FILE_NAME, *new], config=tables, ok=ok, checks=checks)
+
+
+def _agent(root: Path, committed: list[str], tasks: FoundTasks, hints: Hints) -> Agent:
+    columns = [column for column in tasks.columns if column != (hints.expected or tasks.expected)]
+    if hints.entry and hints.command:
+        raise InputError("give --entry or --command, not both")
+    if not (hints.entry or hints.command):
+        return find_agent(root, committed, columns)
+    try:
+        agent = named_agent(root, hints.entry, shlex.split(hints.command or ""), columns)
+    except ValueError as error:
+        raise InputError(f"--command cannot be read: {error}") from None
+    if not hints.edit and agent.file not in committed:
+        raise InputError(
+            f"{agent.file} is not committed" if agent.file else "--command names none of this repo's files",
+            hint="The base is HEAD, so commit the agent. Or say what may change with --edit.",
+        )
+    return agent
+
+
+def _grader(root: Path, files: list[str], tasks: FoundTasks, hints: Hints) -> dict[str, Any]:
+    if hints.grader:
+        return {"kind": "python", "entry": hints.grader} if ":" in hints.grader else {"kind": hints.grader}
+    for path in (name for name in files if Path(name).name in ("grade.py", "grader.py", "scorer.py")):
+        for node in parse(root, path).body:
+            if isinstance(node, Function) and node.name in ("score", "grade"):
+                return {"kind": "python", "entry": f"{path if '/' in path else path[:-3]}:{node.name}"}
+    if not (hints.expected or tasks.expected):
+        raise InputError(
+            f"it is not clear which column holds the right answer: {', '.join(tasks.columns)}",
+            hint="Name it with --expected, or give a function that scores an output with --grader grade:score.",
+        )
+    return {"kind": "exact"}
+
+
+def _tables(agent: Agent, needs: Needs, tasks: FoundTasks, grader: dict[str, Any], hints: Hints) -> Tables:
+    inputs = list(hints.input or agent.columns or [tasks.input or "input"])
+    tables: Tables = {
+        "harness": {
+            "edit": list(hints.edit or map(escape_glob, needs.edit)),
+            "entry": agent.entry,
+            "command": list(agent.command),
+        },
+        "tasks": {
+            "path": tasks.path,
+            "input": inputs[0] if len(inputs) == 1 else inputs,
+            "expected": hints.expected or tasks.expected,
+        },
+        "grader": grader,
+        "proposer": {"kind": hints.proposer},
+        "budget": {},
+        "run": {"mounts": needs.mounts, "env": needs.env, "env_file": needs.env_file},
+    }
+    return {name: {key: value for key, value in keys.items() if value} for name, keys in tables.items()}
+
+
+def _keep_answers_out(project: Project, tables: Tables) -> None:
+    """Hide the files that hold val or test tasks, and mount none of them."""
+    finder = AnswerFinder([*project.splits["val"], *project.splits["test"]])
+    base = project.snapshot(project.base_tree)
+    leaks = [path for path, entry in base.entries.items() if finder.holds_answers(base.read(entry.blob))]
+    if hide := [escape_glob(path) for path in leaks if not project.surface.covers(path)]:
+        tables["tasks"]["hide"] = hide
+    mounts = [mount for mount in tables["run"].pop("mounts", ()) if not project.hides(mount)]
+    tables["run"] |= {"mounts": mounts} if mounts else {}
+
+
+def _fitting_grader(project: Project, tryout: Tryout) -> tuple[dict[str, Any], Tryout]:
+    """The strictest one by which the base's answers are not all wrong, and the tryout as it grades them."""
+    by_id = {task.id: task for task in project.tasks}
+    is_numeric = all(NUMBER.fullmatch(as_text(task.expected).strip()) for task in project.tasks)
+    loose = {"kind": "number"} if is_numeric else {"kind": "contains", "ignore_case": True}
+    choices: list[dict[str, Any]] = [{"kind": "exact"}, {"kind": "exact", "ignore_case": True}, loose]
+
+    def grade(grader: Grader, trace: Trace) -> Trace:
+        score = grade_builtin(by_id[trace.task], trace.output, grader).score
+        return msgspec.structs.replace(trace, score=score) if trace.state == "graded" else trace
+
+    for choice in [loose] if is_numeric else choices:
+        regraded = tryout.regraded(partial(grade, Grader(**choice)))
+        if is_numeric or any(trace.score for trace in regraded.traces):
+            return choice, regraded
+    return choices[0], tryout
+
+
+def _set_limits(project: Project, tryout: Tryout, tables: Tables) -> None:
+    """Room for a whole search if that fits in the default dollars and an hour, and never too little for one."""
+    trials, usual = [trial for trial in tryout.trials if trial.state == "graded"], Budget()
+    if not trials:
+        tables["budget"] = {"candidates": usual.candidates, "usd": usual.usd, "minutes": MINUTES}
+        return
+    usd = fmean(trial.full_usd or 0.0 for trial in trials)
+    minutes = (fmean(trial.seconds for trial in trials) + OVERHEAD_SECONDS) / project.config.run.workers / 60
+    fits = min(usual.usd / 2 / usd if usd else math.inf, MINUTES / 2 / minutes)
+    wanted = wanted_trials(project, 4 if tryout.is_noisy or usd else 1)
+    count = math.ceil(max(min(wanted, fits), 2 * least_trials(project) + 30) / 10) * 10
+    tables["budget"] = {
+        "trials": count,
+        "candidates": usual.candidates,
+        "usd": max(usual.usd, math.ceil(1.5 * count * usd)),
+        "minutes": max(MINUTES, math.ceil(2 * count * minutes)),
+    }
+    tables["run"]["timeout"] = max(60, math.ceil(max(trial.seconds for trial in trials)) * 10)
