@@ -31,16 +31,22 @@ TEMPLATE = r"""
 {%- macro use(name, arguments) -%}
   {{ '<tool_call>\n{"name": "' ~ name ~ '", "arguments": ' ~ (arguments | tojson) ~ '}\n</tool_call>' }}
 {%- endmacro -%}
+{%- for message in messages if message.role == 'system' -%}{{ turn('system', message.content) }}{%- endfor -%}
 {%- if tools -%}
-  {%- set listing -%}{%- for tool in tools -%}{{ '\n' ~ (tool.function | tojson) }}{%- endfor -%}{%- endset -%}
+  {%- set listing -%}
+    {%- for tool in tools -%}{{ '\n' ~ (tool.function | tojson) }}{%- endfor -%}
+  {%- endset -%}
   {{ turn('system', 'Always reply with a call to one of these tools:' ~ listing) }}
-  {{- turn('user', 'Call weather with the city Oslo.') ~ turn('assistant', use('weather', {'city': 'Oslo'})) }}
+  {{- turn('user', 'Call weather with the city Oslo.') }}
+  {{- turn('assistant', use('weather', {'city': 'Oslo'})) }}
   {{- turn('user', 'Open the page home.') ~ turn('assistant', use('open', {'page': 'home'})) }}
 {%- endif -%}
-{%- for message in messages -%}
+{%- for message in messages if message.role != 'system' -%}
   {%- set text -%}
     {{ message.content or '' }}
-    {%- for each in message.tool_calls or [] -%}{{ use(each.function.name, each.function.arguments) }}{%- endfor -%}
+    {%- for each in message.tool_calls or [] -%}
+      {{ use(each.function.name, each.function.arguments) }}
+    {%- endfor -%}
   {%- endset -%}
   {{ turn('user', 'The tool said: ' ~ text) if message.role == 'tool' else turn(message.role, text) }}
 {%- endfor -%}
