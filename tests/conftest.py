@@ -5,6 +5,10 @@ import os
 import pytest
 from hypothesis import settings
 
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.repos import COMMENT, Toy, teach  # noqa: E402
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -35,3 +39,25 @@ def clean_environment(tmp_path_factory):
         patch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
         patch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
         yield
+
+
+@pytest.fixture
+def toy(tmp_path):
+    """A tiny repo whose scripted proposer makes three real improvements."""
+    return Toy(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def evolved_once(tmp_path_factory, clean_environment):
+    toy = Toy(tmp_path_factory.mktemp("evolved"))
+    toy.script(teach("upper"), COMMENT, "sys.exit(1)", teach("reverse")).commit()
+    toy.result = toy.json("evolve")
+    return toy
+
+
+@pytest.fixture
+def evolved(evolved_once, tmp_path):
+    """A repo with an `improved` campaign: 1 is kept, 2 dropped, 3 failed, and 4 the finalist."""
+    twin = evolved_once.copy(tmp_path)
+    twin.result, twin.campaign = evolved_once.result, evolved_once.result["campaign"]
+    return twin

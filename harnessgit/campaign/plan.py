@@ -69,7 +69,7 @@ def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
     count = int(min(room, wanted_trials(project, repeats)))
     if not trials:
         warnings.append("The cost, time and noise of a trial are unknown. `harnessgit doctor` measures them.")
-    with closing(choose_sandbox(config.run, project.root)) as sandbox:
+    with closing(choose_sandbox(config.run, project.root, project.hides)) as sandbox:
         return Plan(
             base=project.base,
             tasks={split: len(project.splits[split]) for split in SPLITS},

@@ -45,7 +45,7 @@ class Site:
 def open_site(project: Project, environ: Mapping[str, str]) -> Iterator[Site]:
     with ExitStack() as stack:
         scratch = stack.enter_context(_scratch_folder(project.repo))
-        sandbox = choose_sandbox(project.config.run, project.root)
+        sandbox = choose_sandbox(project.config.run, project.root, project.hides)
         stack.callback(sandbox.close)
         prices = Prices(project.config.prices)
         gateway = Gateway(upstream_settings(project, environ), prices, scratch / "gateway")
