@@ -16,6 +16,7 @@ from harnessgit.models import faults, sse
 from harnessgit.models.apis import Generation, Json
 from harnessgit.models.backoff import ATTEMPTS, PATIENCE, Backoff, pause
 from harnessgit.models.call import ABANDONED, CUT, Refusal
+from harnessgit.models.connections import Connections
 from harnessgit.models.line import Account, Flight
 from harnessgit.models.providers import MASK, Provider
 from harnessgit.records import ModelCall
@@ -49,14 +50,14 @@ class Relay:
         account: Account,
         flight: Flight,
         provider: Provider,
-        session: aiohttp.ClientSession,
+        connections: Connections,
     ) -> None:
         self._request = request
         self._account = account
         self._flight = flight
         self._call = flight.call
         self._provider = provider
-        self._session = session
+        self._connections = connections
         self._secrets = [secret.encode() for secret in provider.secrets]
         self._events: list[Json] = []
         self._received = 0
@@ -90,7 +91,7 @@ class Relay:
         self._account.hold(self._flight, lambda: self._unfinished(ABANDONED, "the call was abandoned"))
         host = self._provider.host
         try:
-            async with self._send() as upstream:
+            async with await self._send() as upstream:
                 if upstream.status == 200 and upstream.content_type == "text/event-stream":
                     return await self._stream(upstream), None
                 body = bytearray()
@@ -110,13 +111,13 @@ class Relay:
             self._settle(self._unfinished(CUT, message), message)
         return error_response(CUT, message), None
 
-    def _send(self) -> Any:
+    async def _send(self) -> aiohttp.ClientResponse:
         call, api = self._call, self._call.api
         body = call.request | {"model": call.model}
         headers = {name: self._request.headers[name] for name in SENT if name in self._request.headers}
         headers |= {"anthropic-beta": call.betas} if call.betas else {}
         # Sent as it was parsed, so that the provider cannot read another model out of a repeated key.
-        return self._session.post(
+        return await self._connections.post(
             self._provider.bare_url + api.path,
             params={"beta": "true"} if self._request.query.get("beta") == "true" else None,
             data=msgspec.json.encode(api.outgoing(body) if isinstance(api, Generation) else body),

@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import aclosing
 from functools import partial
 from socket import socket
 
-import aiohttp
 import msgspec
 from aiohttp import web
 
@@ -15,15 +15,13 @@ from harnessgit.models import sse
 from harnessgit.models.apis import CHAT, ROUTES, Generation, Json
 from harnessgit.models.backoff import Backoff
 from harnessgit.models.call import Call, Refusal
+from harnessgit.models.connections import Connections
 from harnessgit.models.line import NO_TRIAL, Account, Line
 from harnessgit.models.prices import Prices
 from harnessgit.models.providers import Maker, Provider
 from harnessgit.models.relay import Relay, refused
 
 MAX_REQUEST_BYTES = 32_000_000
-CONNECTIONS = 512
-# A trial's own timeout bounds the wait for a reply.
-TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=15)
 
 logger = logging.getLogger(__name__)
 logger.addHandler(logging.NullHandler())  # or a harness that speaks broken HTTP would write to the terminal
@@ -44,13 +42,9 @@ class Server:
         asyncio.run(self._serve(listeners, stopped))
 
     async def _serve(self, listeners: Sequence[socket], stopped: socket) -> None:
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=CONNECTIONS),
-            timeout=TIMEOUT,
-            cookie_jar=aiohttp.DummyCookieJar(),
-        ) as session:
+        async with aclosing(Connections()) as connections:
             server = web.Server(
-                partial(self._handle, session), handler_cancellation=True, access_log=None, logger=logger
+                partial(self._handle, connections), handler_cancellation=True, access_log=None, logger=logger
             )
             runner = web.ServerRunner(server, shutdown_timeout=0.1)
             await runner.setup()
@@ -62,7 +56,7 @@ class Server:
             finally:
                 await runner.cleanup()
 
-    async def _handle(self, session: aiohttp.ClientSession, request: web.BaseRequest) -> web.StreamResponse:
+    async def _handle(self, connections: Connections, request: web.BaseRequest) -> web.StreamResponse:
         try:
             account = self._account(request)
             call = await self._read(request, account)
@@ -74,7 +68,7 @@ class Server:
                     return _replayed(call.api, call.request, recorded.reply)
                 provider = self._providers[call.api.maker]
                 backoff = self._backoffs[provider.maker, call.model]
-                return await Relay(request, account, flight, provider, session).answer(backoff)
+                return await Relay(request, account, flight, provider, connections).answer(backoff)
         except Refusal as refusal:
             return refused(refusal)
 

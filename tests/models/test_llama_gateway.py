@@ -1,10 +1,12 @@
 """The gateway in front of a real llama.cpp server. Only the wire format is tested, never the answers."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from harnessgit.config import Price
 from harnessgit.models import Prices, Rules
-from tests.models.kit import ERRORS, Harness, each_api, streamed_or_not
+from tests.models.kit import APIS, ERRORS, Harness, each_api, status_of, streamed_or_not
 from tests.support.llama import KEY, llama  # noqa: F401
 
 pytestmark = pytest.mark.real
@@ -93,3 +95,26 @@ def test_a_wrong_key_is_an_outage(open_gateway, llama, purse, api):  # noqa: F81
         Harness(line.env).ask(api, model=llama.model)
 
     assert "rejected the key" in line.end().outage
+
+
+def test_calls_in_quick_succession_meet_no_outage(line, harness, model):
+    def ask(number):
+        return status_of(harness, APIS[number % 3], stream=number % 4 > 0, model=model, limit=2)
+
+    with ThreadPoolExecutor(4) as pool:
+        statuses = [*map(ask, range(24)), *pool.map(ask, range(24))]
+
+    assert (statuses, line.end().outage) == ([200] * 48, None)
+
+
+def test_a_tool_call_that_is_cut_off_is_replayed_as_it_came(line, harness, purse, model):
+    def arguments():
+        prompt = "Call read_file with the path notes/2031/spring/a-very-long-name.txt."
+        events = harness.create("messages", prompt, model=model, limit=24, stream=True, **TOOLS["messages"])
+        return "".join(getattr(each.delta, "partial_json", "") for each in events if hasattr(each, "delta"))
+
+    live = arguments()
+    line.begin(Rules(purse, replay=line.end().calls))
+
+    assert live.startswith('{"path"') and not live.endswith("}")
+    assert arguments() == live and line.end().calls[0].replayed

@@ -119,6 +119,17 @@ def test_a_reply_that_never_comes_is_an_outage_and_is_paid_for(server, line, har
     assert "broke off" in traffic.outage and traffic.paid > 50 * 0.01
 
 
+@pytest.mark.parametrize(("seconds", "status", "tries"), [(60, 200, 2), (0, 502, 1)])
+def test_a_request_is_sent_again_only_if_its_connection_drops_at_once(
+    server, line, harness, monkeypatch, seconds, status, tries
+):
+    monkeypatch.setattr("harnessgit.models.connections.UNREAD_SECONDS", seconds)
+    server.answer = [Reply(broken="drop"), "Hello."]
+
+    assert (status_of(harness, "chat"), len(server.requests)) == (status, tries)
+    assert [call.status for call in line.end().calls] == [status]
+
+
 def test_a_provider_that_is_down_is_an_outage_and_free(server, open_gateway, purse):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

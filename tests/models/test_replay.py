@@ -7,7 +7,7 @@ import pytest
 
 from harnessgit.models import Rules
 from harnessgit.records import ModelCall
-from tests.models.kit import each_api, status_of, streamed_or_not
+from tests.models.kit import ERRORS, each_api, status_of, streamed_or_not
 from tests.support.model_server import Error, Reply
 
 MESSAGES = [{"role": "user", "content": "Hi"}]
@@ -91,8 +91,11 @@ def test_any_change_to_the_request_goes_to_the_provider(harness, begin_child, ch
 
 
 def test_an_error_or_a_broken_reply_is_never_replayed(server, harness, begin_child):
-    server.answer = [Error(500), Reply("Lost", broken="drop"), "Kept", "Fresh"]
-    assert [status_of(harness, "chat") for _ in range(3)] == [500, 502, 200]
+    server.answer = [Error(500), Reply("Lost for good", broken="error"), "Kept", "Fresh"]
+    for _ in range(2):
+        with pytest.raises(ERRORS):
+            harness.ask("chat", stream=True)
+    harness.ask("chat")
     begin_child()
 
     assert [harness.ask("chat") for _ in range(2)] == ["Kept", "Fresh"]

@@ -102,6 +102,8 @@ def _given(usage: Any) -> Json:
 
 def _finished(start: Json, deltas: Sequence[Json]) -> Json:
     block = dict(start)
+    if block.get("type") == "tool_use":
+        block.setdefault("input", {})  # llama.cpp starts one without
     pieces: defaultdict[str, list[str]] = defaultdict(list)
     citations = objects(start, "citations")
     for delta in deltas:
