@@ -1,4 +1,4 @@
-"""One proposal's exchange with its model: every call held and settled, retried within bounds, and stoppable."""
+"""One proposal's exchange with its model: every call held, settled, retried within bounds and stoppable."""
 
 import itertools
 import time
@@ -114,7 +114,7 @@ class Conversation:
         finally:
             record = stream.stop()
             meter.settle(held, record.usd)
-            # Each record holds only what is new, or a proposal's size would grow with the square of its turns.
+            # Each record holds only what is new, or a proposal would grow with the square of its turns.
             new = {"model": call.model, "messages": self._messages[self._recorded :]}
             self.calls.append(replace(record, request=new) if self.calls else record)
             self._recorded = len(self._messages)

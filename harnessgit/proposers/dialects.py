@@ -67,7 +67,7 @@ class Anthropic(Dialect):
         import anthropic
 
         provider = self.provider
-        key = {"auth_token" if provider.bearer else "api_key": provider.key or NO_KEY}
+        key: dict[str, Any] = {"auth_token" if provider.bearer else "api_key": provider.key or NO_KEY}
         return anthropic.Anthropic(
             base_url=provider.url, default_headers=provider.extra_headers, **OPTIONS | key
         )

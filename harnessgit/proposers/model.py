@@ -19,8 +19,8 @@ UNUSABLE_IN_A_ROW = 3
 WARNING_TURNS = 3
 
 SYSTEM = """\
-You improve a harness: the prompts, tools and code around a model that make it an agent. The first message is \
-your brief. Make one edit that answers it, using the tools. Only what you change through them counts.
+You improve a harness: the prompts, tools and code around a model that make it an agent. The first message \
+is your brief. Make one edit that answers it, using the tools. Only what you change through them counts.
 
 - Paths are relative to the harness's folder. The brief's own files are read-only and start with `brief:`, \
 as in `brief:focus.jsonl` and `brief:history`.
@@ -66,7 +66,7 @@ class ModelProposer:
         return self._prices.knows(self._model)
 
     def estimate_usd(self) -> float | None:
-        """A guess for one proposal: 8 turns on a brief of 6,000 tokens, each reading 2,500 and writing 800."""
+        """A proposal, guessed as 8 turns on a brief of 6,000 tokens, each reading 2,500 and writing 800."""
         written, cached, total = min(800, self._settings.max_tokens), 0, 0.0
         for turn in range(min(8, self._settings.turns)):
             tokens = 6_000 + turn * (2_500 + written)

@@ -1,4 +1,4 @@
-"""What a model proposer may look at: the scratch folder and the brief, a page at a time, and nothing outside."""
+"""What a model proposer may look at: the scratch folder and the brief, a page at a time, and no more."""
 
 import json
 import os
@@ -47,7 +47,8 @@ class Shelf:
         rows = self._content(path).splitlines()
         if line > len(rows):
             return f"{path} has {len(rows):,} lines."
-        page, room = [], MAX_CHARACTERS
+        page: list[str] = []
+        room = MAX_CHARACTERS
         for number, row in enumerate(rows[line - 1 : line - 1 + lines], line):
             text = row.decode("utf-8-sig", errors="replace")[column - 1 :]
             if len(text) > room:
