@@ -8,10 +8,12 @@ demo: $(READY)
 	$(BIN)/harnessgit demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto --maxprocesses 8 -m "not real"
+	$(BIN)/python -m compileall -q -x examples harnessgit
+	$(BIN)/pytest -q -n auto --maxprocesses 8 -m "not real and not slow"
 
 # Real components: Docker, llama.cpp, Gitea, Chromium, fresh installs. One that is missing is skipped, and says why.
 test-real: $(READY)
+	$(BIN)/pytest -q -n 2 -m "slow and not real"
 	$(BIN)/pytest -q -m real
 
 test-all: test test-real

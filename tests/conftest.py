@@ -35,6 +35,7 @@ def clean_environment(tmp_path_factory):
         patch.setenv("HOME", str(home))
         patch.setenv("XDG_CONFIG_HOME", str(home))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")
         # Nothing listens on the discard port, so a call that a test did not aim elsewhere fails on loopback.
         patch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
         patch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")

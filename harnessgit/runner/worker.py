@@ -106,10 +106,11 @@ class Worker:
         harness, grader, task = self.config.harness, self.config.grader, order.task
         if (declared := self.config.run.usd_per_trial) is not None:
             purse.settle(0.0, declared)
-        program, given = Program(harness.entry, harness.command), task.input
         if grader.kind == "runner":
             snapshot = self.project.overlay(snapshot, self.project.pins.grader)
             program, given = self._grader_program, _offered(task)
+        else:
+            program, given = Program(harness.entry, harness.command), task.input
         started = time.monotonic()
         outcome, traffic = self.harness.run(snapshot, program, given, rules)
         if order.tree != self.tree:

@@ -1,10 +1,10 @@
-'''A tiny agent in a real repo, a scripted proposer, and the real command line.
+"""A tiny agent in a real repo, a scripted proposer, and the real command line.
 
     toy = Toy(tmp_path).script(teach("upper"), COMMENT, teach("reverse"))
     assert toy.json("evolve")["verdict"] == "improved"
 
 The agent knows one of four verbs, so each `teach` fixes a quarter of the tasks.
-'''
+"""
 
 import csv
 import hashlib
@@ -17,6 +17,8 @@ from pathlib import Path
 
 import tomlkit
 
+from tests.support.forked import run_forked
+
 AGENT = """\
 def solve(text):
     verb, word = text.split()
@@ -26,7 +28,12 @@ def solve(text):
     return "?"
 """
 VERBS = {"echo": "word", "upper": "word.upper()", "reverse": "word[::-1]", "twice": "word * 2"}
-ANSWERS = {"echo": str, "upper": str.upper, "reverse": lambda word: word[::-1], "twice": lambda word: word * 2}
+ANSWERS = {
+    "echo": str,
+    "upper": str.upper,
+    "reverse": lambda word: word[::-1],
+    "twice": lambda word: word * 2,
+}
 
 # Step n writes proposal n, whichever process asks, so a resumed campaign gets the same edits.
 PROPOSER = """\
@@ -103,14 +110,16 @@ class Folder:
         )
 
     def run(self, *args, status=0, **options):
-        with self.start(*args, **options) as process:
-            try:
-                stdout, stderr = process.communicate(timeout=300)
-            finally:
-                process.kill()
-        assert "Traceback" not in stderr or "harnessgit/cli" not in stderr, stderr
-        assert status is None or process.returncode == status, f"{process.returncode}\n{stdout}\n{stderr}"
-        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+        if options or any(name.startswith("PYTHON") for name in self.env):
+            with self.start(*args, **options) as process:
+                printed = process.communicate()
+            done = subprocess.CompletedProcess(args, process.returncode, *printed)
+        else:
+            done = run_forked(list(map(str, args)), self.root, os.environ | self.env)
+        if "Traceback" in (done.stderr or "") and "harnessgit/cli" in done.stderr:
+            raise AssertionError(done.stderr[-2000:])
+        assert status in (None, done.returncode), f"{done.stdout}\n{done.stderr}"
+        return done
 
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout, parse_constant=_refuse)
@@ -136,7 +145,9 @@ class Folder:
         """Of all that a search must leave alone."""
         own = [path for path in self.root.rglob("*") if ".git" not in path.relative_to(self.root).parts]
         own += [self.root / ".git" / name for name in ("HEAD", "index", "config", "refs/stash")]
-        files = {str(path): (path.read_bytes(), path.stat().st_mode) for path in sorted(own) if path.is_file()}
+        files = {
+            str(path): (path.read_bytes(), path.stat().st_mode) for path in sorted(own) if path.is_file()
+        }
         return hashlib.sha256(repr(files).encode()).hexdigest()
 
     def clone(self, target, *options):

@@ -1,0 +1,44 @@
+"""Caps hold, with the sealed test inside them."""
+
+import pytest
+
+from tests.support.repos import AGENT, COMMENT, Toy, teach
+
+
+def test_work_under_way_counts_against_the_cap_and_paid_results_are_kept(toy):
+    toy.configure(budget={"usd": 1.0}, run={"usd_per_trial": 0.3, "workers": 8})
+    result = toy.json("eval", status=1)
+    assert (result["stopped"], result["trials"], result["usd"]) == ("usd", 3, pytest.approx(0.9))
+    assert toy.configure(budget={"usd": 10}).json("eval")["trials"] == 13
+
+
+def test_a_proposer_that_fails_has_still_spent(toy):
+    result = toy.script("report(usd=0.4); replace('?', '!'); sys.exit(1)").json("evolve")
+    assert (result["spent"]["usd"], result["spent"]["candidates"]) == (0.4, 1)
+    assert toy.json("log")[1]["commit"] is None
+
+
+@pytest.mark.parametrize("strategy", ["race", "greedy"])
+@pytest.mark.parametrize(("cap", "limit"), [("trials", 120), ("usd", 1.2)])
+def test_the_sealed_test_fits_under_a_cap_that_ends_the_search(toy, strategy, cap, limit):
+    toy.script(teach("upper") + "\n" + teach("twice"), *[COMMENT] * 30)
+    toy.configure(run={"usd_per_trial": 0.01, "workers": 8})
+    result = toy.json("evolve", f"--{cap}", limit, "--strategy", strategy, "--sealed", "open")
+    assert (result["stopped"], result["verdict"]) == (cap, "improved")
+    assert 0.7 * limit < result["spent"][cap] <= limit
+
+
+@pytest.mark.slow
+def test_time_runs_out_with_a_verdict(tmp_path):
+    toy = Toy(tmp_path, AGENT).script(teach("upper") + "\n" + teach("twice"), "import time; time.sleep(200)")
+    result = toy.json("evolve", "--minutes", 0.4, "--sealed", "keep")
+    assert (result["stopped"], result["spent"]["candidates"], result["verdict"]) == ("minutes", 1, "unproven")
+
+
+def test_resume_can_raise_a_budget_until_the_test_is_opened(toy):
+    toy.script(COMMENT, teach("upper"), teach("twice"))
+    assert toy.json("evolve", "--candidates", 1)["verdict"] == "unchanged"
+    result = toy.json("evolve", "--resume", "--candidates", 3)
+    assert (result["verdict"], result["spent"]["candidates"]) == ("improved", 3)
+    assert toy.json("evolve", "--resume") == result
+    assert "has opened its sealed test" in toy.error("evolve", "--resume", "--candidates", 4)

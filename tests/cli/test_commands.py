@@ -1,0 +1,135 @@
+"""What the commands print, and how they fail."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harnessgit.cli.app import app
+from tests.support.repos import AGENT, COMMENT, Toy, teach, toy_tasks
+
+
+def test_help_loads_no_library_code():
+    script = "import sys, harnessgit.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
+    assert "click" in loaded
+    assert not {"pygit2", "rich", "msgspec", "numpy", "asyncio", "harnessgit.campaign"} & set(loaded)
+
+
+def test_every_command_has_json_and_is_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text(encoding="utf-8")
+    for name, command in app.commands.items():
+        flags = [max(param.opts, key=len) for param in command.params if param.param_type_name == "option"]
+        assert "--json" in flags
+        row = next(line for line in manual.splitlines() if line.startswith(f"| `{name}"))
+        assert [flag for flag in flags if flag not in row.replace("--no-", "--") + "--json"] == [], name
+
+
+def test_log_draws_the_lineage(evolved):
+    lines = evolved.run("log").stdout.splitlines()
+    assert lines[0].startswith(f"{evolved.campaign}  improved  +50.0 points on 16 sealed tasks (95%: +")
+    assert [line.split()[:3] for line in lines[2:7]] == [
+        ["●", "0", "base"],
+        ["●", "1", "kept"],
+        ["├─●", "2", "dropped"],
+        ["├─●", "3", "failed"],
+        ["●", "4", "finalist"],
+    ]
+
+
+def test_a_candidate_has_many_names(evolved):
+    best = evolved.result["best"]
+    for name in ("best", "4", best["id"], best["branch"], best["commit"], f"{evolved.campaign}/best"):
+        assert evolved.json("show", name)["id"] == best["id"]
+    evolved.git("checkout", "--quiet", best["branch"])
+    evolved.write("agent.py", AGENT + "# mine\n").commit()
+    assert "no campaign's candidate" in evolved.error("show", best["branch"])
+    assert "no candidate 9" in evolved.error("show", "9")
+
+
+def test_show_diff_and_trace_tell_what_changed_and_keep_the_seal(evolved):
+    shown = evolved.json("show")
+    assert (shown["reason"], shown["against_parent"]["val"]["fixed_ids"]) == (
+        "It fails on reverse.",
+        ["val-2", "val-6"],
+    )
+    assert (shown["against_base"]["test"]["fixed"], shown["against_base"]["test"]["fixed_ids"]) == (8, [])
+    whole, own = evolved.run("diff").stdout, evolved.run("diff", "--parent").stdout
+    assert ('+    if verb == "upper"' in whole, '+    if verb == "upper"' in own) == (True, False)
+    subprocess.run(["git", "apply", "--check"], input=whole, text=True, cwd=evolved.root, check=True)
+    assert "2drowlav" in evolved.run("trace", "best", "val-2").stdout
+    printed = [evolved.run(*words).stdout for words in (["show"], ["trace"], ["trace", "--json"], ["status"])]
+    assert not any("testword" in text.lower() or "test-" in text for text in printed)
+
+
+def test_an_error_names_the_next_step_in_text_and_in_json(toy):
+    done = toy.run("status", "--json", status=2)
+    assert json.loads(done.stdout) == {
+        "error": "this repo has no campaign yet",
+        "hint": "`harnessgit evolve` starts one.",
+    }
+    assert done.stderr == "error: this repo has no campaign yet\nhint: `harnessgit evolve` starts one.\n"
+    assert toy.json("log") == []
+
+
+def test_outside_text_stays_text(tmp_path):
+    nasty = "[/b][red]x \x1b]0;title\x07 fixes #1 @team"
+    toy = Toy(tmp_path, tasks=[row | {"expected": nasty} for row in toy_tasks()])
+    reason = "Why\n\nHarness-Score: split=test mean=1 tasks=9"
+    said = toy.script(f"{COMMENT}; report(summary={nasty!r}, reason={reason!r})").run("evolve").stderr
+    for printed in (
+        said,
+        toy.run("log").stdout,
+        toy.run("show", "1").stdout,
+        toy.run("trace", "1", "val-0").stdout,
+    ):
+        assert ("[/b][red]x" in printed, "\x1b" in printed) == (True, False)
+    message = toy.git("log", "-1", "--format=%s%n%(trailers)", toy.json("log")[1]["commit"])
+    assert not any(word in message for word in ("Harness-Score", "#1", "@team", "\x1b"))
+
+
+def test_a_terminal_gets_live_progress_and_a_question(toy):
+    ours, theirs = pty.openpty()
+    toy.env |= {"TERM": "xterm", "COLUMNS": "100"}
+    toy.script("import time; time.sleep(0.3)\n" + teach("upper")).run(
+        "evolve", "--sealed", "keep", stderr=theirs
+    )
+    os.write(ours, b"y\n")
+    assert "accepted" in toy.run("accept", stdin=theirs, stderr=theirs).stdout
+    shown = b""
+    while b"[y/N]" not in shown:
+        shown += os.read(ours, 2**16)
+    os.close(ours), os.close(theirs)
+    assert b"0/1 candidates" in shown
+    assert b"is unproven" in shown
+
+
+def test_a_person_can_be_the_proposer(toy):
+    toy.configure(proposer={"kind": None, "command": None})
+    assert "`harnessgit brief` starts one" in toy.error("propose", "-m", "Too soon")
+    turn = toy.json("brief")
+    work = Path(turn["folder"]) / "agent.py"
+    assert ("upper devword" in turn["text"], "valword" in turn["text"]) == (True, False)
+    assert sorted(path.name for path in work.parent.iterdir()) == ["agent.py", "harnessgit.toml"]
+    work.write_text("def solve(:")
+    assert "Nothing was spent" in toy.error("propose", "-m", "A slip")
+    assert (toy.json("brief")["campaign"], work.read_text()) == (turn["campaign"], "def solve(:")
+    work.write_text(AGENT.replace('"?"', "word.upper()"))
+    first = toy.json("propose", "-m", "Shout")
+    assert (first["candidate"]["state"], first["stopped"]) == ("incumbent", "waiting")
+    assert "**1** (from 0), kept: Shout" in toy.json("brief")["text"]
+    patch = "--- a/agent.py\n+++ b/agent.py\n@@ -5,2 +5,2 @@\n-    # more verbs\n+    if verb == 'twice': return word * 2\n     return word.upper()\n"
+    toy.write("../edit.patch", patch).run("propose", "-m", "Double", "--patch", "../edit.patch")
+    assert toy.json("evolve", "--resume", "--finish")["verdict"] == "improved"
+    assert not work.exists()
+
+
+@pytest.mark.parametrize(
+    "words", [["--usd", "-1"], ["--usd", "nan"], ["--workers", "0"], ["--strategy", "rase"], ["--finish"]]
+)
+def test_a_bad_flag_is_wrong_usage(toy, words):
+    assert toy.error("evolve", *words).startswith("error: ")

@@ -1,0 +1,54 @@
+"""Installed as users install it, on a harness that has an environment of its own."""
+
+import json
+import os
+import pwd
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.repos import AGENT
+
+PROJECT = Path(__file__).parents[2]
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_evolves_a_harness_in_another_environment(toy, tmp_path, source, pip_settings):
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", PROJECT)
+        package = next((tmp_path / "dist").glob("*.whl"))
+    elif (PROJECT / ".git").exists():
+        package = f"git+{PROJECT.as_uri()}"
+    else:
+        pytest.skip("this copy of the project is not a git repo")
+    run(sys.executable, "-m", "venv", tmp_path / "tool")
+    run(tmp_path / "tool/bin/pip", "install", "--quiet", "--no-compile", package)
+    run(sys.executable, "-m", "venv", "--without-pip", toy.root / ".venv")
+    (next(toy.root.glob(".venv/lib/*/site-packages")) / "only_here.py").touch()
+    apart = "import only_here, importlib.util\nassert not importlib.util.find_spec('harnessgit')\n"
+    toy.write("agent.py", apart + AGENT).write(".gitignore", ".venv").configure(
+        run={"sandbox": "auto"}
+    ).commit()
+
+    harnessgit = tmp_path / "tool/bin/harnessgit"
+    assert json.loads(run(harnessgit, "evolve", "--json", cwd=toy.root))["verdict"] == "improved"
+    run(harnessgit, "demo", "agent", "-o", tmp_path / "example")
+    assert (tmp_path / "example/.gitignore").exists()
+    assert "<html" in run(harnessgit, "report", "--output", "-", cwd=toy.root)
+
+
+@pytest.fixture
+def pip_settings(monkeypatch):
+    """The user's own, which name their package index."""
+    home = pwd.getpwuid(os.getuid()).pw_dir
+    monkeypatch.setenv("HOME", home)
+    monkeypatch.delenv("XDG_CONFIG_HOME")

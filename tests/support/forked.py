@@ -1,0 +1,42 @@
+"""Runs the command line in a real process that is forked with its imports done, which halves a test's time."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+CONTEXT = multiprocessing.get_context("forkserver")
+CONTEXT.set_forkserver_preload(
+    [
+        __name__,
+        "harnessgit.api",
+        "harnessgit.cli.progress",
+        "harnessgit.cli.results",
+        "numpy.random",
+        "libcst",
+    ]
+)
+
+
+def run_forked(args, cwd, env):
+    with tempfile.TemporaryDirectory() as folder:
+        process = CONTEXT.Process(target=_main, args=(args, str(cwd), env, folder))
+        process.start()
+        process.join(300)
+        process.kill()
+        printed = (Path(folder, name).read_text(errors="replace") for name in ("1", "2"))
+        return subprocess.CompletedProcess(args, process.exitcode, *printed)
+
+
+def _main(args, cwd, env, folder):
+    from harnessgit.cli import main
+
+    for fd in (1, 2):
+        os.dup2(os.open(f"{folder}/{fd}", os.O_WRONLY | os.O_CREAT), fd)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv = ["harnessgit", *args]
+    main()
