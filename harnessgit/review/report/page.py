@@ -1,0 +1,73 @@
+"""Putting the summary, the data, the script and the style into one file."""
+
+import base64
+import hashlib
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.resources import files
+from string import Template
+
+from harnessgit.campaign import views
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.history import History
+from harnessgit.evidence.wording import count
+from harnessgit.review.report.candidates import by_interest, nodes
+from harnessgit.review.report.grid import columns, grid
+from harnessgit.review.report.summary import joined, summary, tag
+from harnessgit.review.report.tally import Tally
+from harnessgit.review.report.texts import Texts, embedded
+from harnessgit.review.report.traces import traces
+
+# They share one scope, in this order.
+SCRIPTS = ("shared",)
+
+
+@dataclass(frozen=True)
+class Report:
+    campaign: str
+    html: bytes
+    left_out: list[str]
+
+
+def report(catalog: Catalog, history: History) -> Report:
+    status, rows = views.status(catalog, history), views.rows(catalog, history)
+    tally, texts = Tally(catalog, history), Texts()
+    best = history.best.number if history.best else 0
+    left_out = [f"{count(status.tasks['test'], 'sealed task')}: only counts and means are shown."]
+    candidates = nodes(catalog, history, rows, tally, texts, left_out)
+    tasks = columns(tally, best, left_out)
+    data = {
+        "campaign": history.name,
+        "best": best,
+        "range": status.range,
+        "sizes": status.tasks,
+        "candidates": candidates,
+        "grid": grid(catalog.repo, tally, tasks, by_interest(history), left_out),
+        "traces": traces(catalog.repo, history, tally, tasks, texts, left_out),
+        "texts": list(texts.places),
+    }
+    on_val = candidates[best].paired.get(0, {}).get("val")
+    lead = on_val.after - on_val.before if on_val else None
+    if status.effects and status.effects.selection_gain is not None:
+        lead = status.effects.selection_gain
+    style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
+    html = Template(_asset("page.html")).substitute(
+        policy=f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
+        "base-uri 'none'; form-action 'none'",
+        campaign=joined([history.name]),
+        made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        summary=summary(status, rows[0].scores, rows[best].scores, lead),
+        left_out=joined(tag("li", line) for line in left_out),
+        style=style,
+        script=script,
+        data=embedded(data).decode(),
+    )
+    return Report(history.name, html.encode(), left_out)
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,39 @@
+"""The page's long texts. Each is stored once, however often it is shown, and their size is counted."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from harnessgit.records import as_text
+
+# They would reorder or hide what a reviewer reads.
+HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def clip(value: Any, most: int) -> str:
+    """Keeps both ends, since an error's cause comes last."""
+    text = "" if value is None else as_text(value)
+    if len(text) > most + 40:
+        head, tail = text[: most * 3 // 4], text[-most // 4 :]
+        text = f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
+    return HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def embedded(value: Any) -> bytes:
+    """JSON that cannot end the script element that holds it."""
+    return msgspec.json.encode(value).replace(b"<", b"\\u003c")
+
+
+class Texts:
+    def __init__(self) -> None:
+        self.places = {"": 0}
+        self.size = 0  # bytes in the page
+
+    def add(self, value: Any, most: int) -> int:
+        """Returns its place in the list."""
+        text = clip(value, most)
+        if text not in self.places:
+            self.places[text] = len(self.places)
+            self.size += len(embedded(text)) + 1
+        return self.places[text]
