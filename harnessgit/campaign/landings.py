@@ -19,15 +19,15 @@ class Landing:
     undone_by: str | None = None
 
 
-def landings(repo: Repo, history: History) -> list[Landing]:
-    """Oldest first."""
+def landings(repo: Repo, history: History, among: Sequence[int] | None = None) -> list[Landing]:
+    """Oldest first. It is much quicker to look only `among` a few candidates."""
     base, head = history.started.base, repo.resolve("HEAD")
     is_own_branch = (repo.current_branch() or "").startswith("harnessgit/")
     if not head or head == base or is_own_branch or not repo.has(base):
         return []
     edits = {
         one.number: list(repo.differences(base, one.tree))
-        for one in history.candidates[1:]
+        for one in (history.candidates[1:] if among is None else [history.candidates[n] for n in among])
         if one.tree and one.fault != "repeat" and repo.has(one.tree)
     }
     found: list[Landing] = []

@@ -6,14 +6,15 @@ import sys
 
 import click
 
-from harnessgit.cli import deciding, measuring, reading, searching, starting
+from harnessgit.cli import deciding, editor, measuring, reading, report, searching, starting
 
 GROUPS: dict[str, list[click.Command]] = {
     "Starting": [starting.init, starting.doctor, starting.demo],
     "Searching": [searching.evolve, searching.status, searching.brief, searching.propose],
-    "Reading": [reading.log, reading.show, reading.diff, reading.trace],
+    "Reading": [reading.log, reading.show, reading.diff, reading.trace, editor.blame, report.report],
     "Measuring": [measuring.evaluate, measuring.unseal],
     "Deciding": [deciding.accept, deciding.reject, deciding.rollback],
+    "Other": [editor.lsp],
 }
 
 

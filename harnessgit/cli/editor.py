@@ -1,0 +1,70 @@
+"""blame and lsp."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from harnessgit.cli.common import Answer, command
+
+if TYPE_CHECKING:
+    from harnessgit.review.blame import Blame, Story
+
+
+@command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--line", "-L", type=int, help="Only this line, with all that was tried there.")
+def blame(file: Path, line: int | None) -> Answer:
+    """Show which candidate wrote each line of a file, why, and to what effect."""
+    from harnessgit.campaign.catalog import Catalog
+    from harnessgit.review import blame as library
+
+    with Catalog(Path.cwd()) as catalog:
+        found = library.blame(catalog, file, line)
+    return Answer(found, lambda: _print_blame(found))
+
+
+@click.command()
+# Clients pass the first by habit. The protocol is JSON anyway.
+@click.option("--stdio", "--json", is_flag=True, hidden=True, expose_value=False)
+def lsp() -> None:
+    """Run the language server on stdin and stdout. Your editor starts this."""
+    from harnessgit_lsp.server import serve
+
+    serve()
+
+
+def _print_blame(found: "Blame") -> None:
+    from harnessgit.cli.output import say
+
+    width = max((len(line.candidate or "") for line in found.lines), default=0)
+    digits = len(str(found.lines[-1].line)) if found.lines else 0
+    for line in found.lines:
+        say((f"{line.candidate or '':<{width}}", "cyan"), (f" {line.line:>{digits}} ", "dim"), line.text)
+    for story in found.stories:
+        say()
+        _print_story(story)
+    if not found.stories:
+        say(("\nNo candidate wrote a line of this file. --line shows what was tried on one.", "dim"))
+
+
+def _print_story(story: "Story") -> None:
+    from harnessgit.cli.output import Part, columns, say, state, text
+    from harnessgit.review.blame import facts
+
+    first, last, origin = story.first_line, story.last_line, story.origin
+    where = (f"line {first}" if first == last else f"lines {first}-{last}", "bold")
+    if origin:
+        say(where, "  ", (origin.id, "cyan"), "  ", state(origin.state), "  ", origin.summary)
+    else:
+        say(where, "  no candidate wrote it")
+    rows: list[tuple[Part, Part]] = (
+        [(f"  {label}", words) for label, words in facts(origin)] if origin else []
+    )
+    for other in story.tried:
+        said = text((other.id, "cyan"), " ", state(other.state), f" {other.summary}: {other.effect}")
+        rows.append(("  tried here" if other is story.tried[0] else "", said))
+    if more := story.tried_in_all - len(story.tried):
+        rows.append(("", f"and {more:,} more"))
+    if rows:
+        columns(rows)

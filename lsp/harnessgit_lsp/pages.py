@@ -1,0 +1,103 @@
+"""Read-only documents that the server writes: a candidate's file, its diff, a trace."""
+
+import base64
+import json
+import re
+import tempfile
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Literal, NamedTuple
+from urllib.parse import quote, urlsplit
+
+from harnessgit.edits import render_diff
+from harnessgit.errors import InputError
+from harnessgit.proposers.transcript import transcript
+from harnessgit.records import Trace, as_text, digest
+from harnessgit.review.dossier import Dossier
+from harnessgit.review.lines import decode
+from harnessgit.store import read_trace
+from harnessgit_lsp.repos import Repos
+
+SCHEME = "harnessgit"
+
+
+class Page(NamedTuple):
+    kind: Literal["file", "diff", "trace", "traces"]  # `traces` is a task before and after, as one text
+    top: str
+    candidate: str
+    part: str = ""  # a file's path, or a task's key
+
+    @property
+    def name(self) -> str:
+        """What an editor's tab shows. Its ending chooses the language."""
+        if self.kind == "file":
+            return PurePosixPath(self.part).name
+        return re.sub(r"\W", "-", self.candidate) + (".diff" if self.kind == "diff" else "-trace.txt")
+
+
+class Pages:
+    def __init__(self, repos: Repos) -> None:
+        self.repos = repos
+        self.are_virtual = False  # the client asks for a page when it needs one. Else each is a file
+
+    def uri(self, page: Page) -> str:
+        if self.are_virtual:
+            address = base64.b16encode(json.dumps(page).encode()).decode()  # no client re-encodes these
+            return f"{SCHEME}:/{quote(page.name)}?{address}"
+        file = Path(self._folder.name, digest(page), page.name)
+        if not file.exists():
+            text = self.text(page)
+            file.parent.mkdir(exist_ok=True)
+            file.write_text(text, encoding="utf-8", errors="replace")
+            file.chmod(0o400)
+        return file.as_uri()
+
+    def read(self, uri: str) -> str:
+        try:
+            page = Page(*json.loads(base64.b16decode(urlsplit(uri).query)))
+        except (ValueError, TypeError):
+            raise InputError(f"{uri} is not a page of harnessgit") from None
+        return self.text(page)
+
+    def text(self, page: Page) -> str:
+        dossier, number = self.repos.at(page.top).candidate(page.candidate)
+        repo, candidates = dossier.catalog.repo, dossier.history.candidates
+        match page.kind:
+            case "file":
+                blob = repo.find(candidates[number].tree, page.part)
+                return decode(repo.read(blob)) if blob else ""
+            case "diff" if not candidates[number].tree:
+                return dossier.note(number).diff  # a refused edit has no commit
+            case "diff":
+                return render_diff(repo.changes(candidates[0].tree, candidates[number].tree))
+            case "trace":
+                return _trace(dossier, number, page.part)
+        return "\n\n".join(_trace(dossier, side, page.part) for side in (dossier.parent(number), number))
+
+    @cached_property
+    def _folder(self) -> tempfile.TemporaryDirectory[str]:
+        """Private, since traces hold task text, and removed when the server ends."""
+        return tempfile.TemporaryDirectory(prefix="harnessgit-lsp-")
+
+
+def _trace(dossier: Dossier, number: int, task: str) -> str:
+    repo, name = dossier.catalog.repo, dossier.id(number)
+    trials = [trial for tasks in dossier.trials(number).values() for trial in tasks.get(task, ())]
+    if not trials:
+        return f"{name} has no scored trial of this task on dev or val.\n"
+    if not repo.has(trials[0].trace):
+        return f"The traces of {name} are not in this clone. `harnessgit sync --traces` shares them.\n"
+    scores = ", ".join(f"{trial.score:g}" for trial in trials)
+    trace = read_trace(repo, trials[0])
+    head = f"task {trace.task} ({trials[0].split})\ncandidate {name}\n{trace.state}, scored {scores}\n"
+    return head + "".join(f"\n[{title}]\n{text.rstrip()}\n" for title, text in _sections(trace))
+
+
+def _sections(trace: Trace) -> list[tuple[str, str]]:
+    """No times or prices, which would fill a diff of two traces with noise."""
+    fields = ("stdout", "stderr", "output", "expected", "feedback", "error")
+    return [
+        ("input", as_text(trace.input)),
+        *((turn.role, turn.text) for turn in transcript(trace.calls)),
+        *((name, as_text(value)) for name in fields if (value := getattr(trace, name)) not in (None, "")),
+    ]

@@ -1,0 +1,107 @@
+"""The repos that open files are in, each kept up to date with its ledger."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.config import suggest
+from harnessgit.errors import InputError
+from harnessgit.records import Started
+from harnessgit.review.dossier import Dossier
+from harnessgit.store import Ledger, Repo, keep_ref, private_ref
+from harnessgit_lsp.proposals import Proposal, shortlist
+
+
+class Watched:
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self.top = repo.top
+        self.dossiers: dict[str, Dossier] = {}  # oldest first
+        self.head: str | None = None
+        self._catalog: Catalog | None = None
+        self._ledger: str | None = None
+        self._stamps: dict[str, tuple[str | None, ...]] = {}
+        self._folders: dict[str, str] = {}
+
+    def refresh(self) -> bool:
+        """Whether anything has changed. That costs a few ref reads if nothing has."""
+        # Read before the index is, so that a write in between shows as a change next time.
+        head, ledger = self.repo.resolve("HEAD"), Ledger(self.repo).tip()
+        stamps = {name: self._stamp(ledger, name) for name in self.repo.children(ledger) if name != "FORMAT"}
+        if (head, ledger, stamps) == (self.head, self._ledger, self._stamps):
+            return False
+        if (ledger, stamps) != (self._ledger, self._stamps):
+            self._reopen(stamps)
+        self.head, self._ledger, self._stamps = head, ledger, stamps
+        vars(self).pop("proposals", None)
+        return True
+
+    @cached_property
+    def proposals(self) -> dict[str, list[Proposal]]:
+        """For each harness in the repo, those of its latest campaign that has a best candidate."""
+        found = {}
+        for name, dossier in reversed(self.dossiers.items()):
+            if self._folders[name] not in found and dossier.history.best:
+                found[self._folders[name]] = shortlist(dossier)
+        return found
+
+    def covering(self, path: str) -> list[Dossier]:
+        return [dossier for dossier in self.dossiers.values() if dossier.covers(path)]
+
+    def candidate(self, name: str) -> tuple[Dossier, int]:
+        campaign, _, number = name.rpartition("/")
+        dossier = self.dossiers.get(campaign)
+        if not dossier or not number.isdecimal() or int(number) > dossier.history.proposals:
+            raise InputError(f"there is no candidate {name}", hint=suggest(campaign, self.dossiers))
+        return dossier, int(number)
+
+    def _stamp(self, ledger: str | None, name: str) -> tuple[str | None, ...]:
+        """`sync` brings a campaign's events, commits and traces one after another."""
+        refs = map(self.repo.resolve, (keep_ref(name), private_ref(name)))
+        return self.repo.find(ledger, name) if ledger else None, *refs
+
+    def _reopen(self, stamps: dict[str, tuple[str | None, ...]]) -> None:
+        # A repo without campaigns gets no index: opening a file must leave no trace there.
+        catalog = Catalog(self.top) if stamps else None
+        if self._catalog:
+            self._catalog.index.close()
+        old, self.dossiers, self._catalog = self.dossiers, {}, catalog
+        if catalog:
+            self._folders = {name: started.folder for name, started in catalog.index.everywhere(Started)}
+            for name in catalog.names:
+                is_same = name in old and stamps.get(name) == self._stamps.get(name)
+                self.dossiers[name] = old[name] if is_same else Dossier(catalog, name, old.get(name))
+                self.dossiers[name].catalog = catalog
+
+
+class Repos:
+    def __init__(self) -> None:
+        self.by_top: dict[Path, Watched] = {}
+        self._by_folder: dict[Path, Watched | None] = {}
+
+    def find(self, folder: Path) -> Watched | None:
+        """The repo that holds a folder, whose symlinks are resolved."""
+        if folder not in self._by_folder:
+            self._by_folder[folder] = None
+            with suppress(InputError):
+                repo = Repo(next(one for one in (folder, *folder.parents) if one.is_dir()))
+                is_new = repo.top not in self.by_top
+                self._by_folder[folder] = self.by_top.setdefault(repo.top, Watched(repo))
+                if is_new:
+                    self.by_top[repo.top].refresh()
+        return self._by_folder[folder]
+
+    def forget_misses(self) -> None:
+        """A folder can become a repo."""
+        self._by_folder = {folder: found for folder, found in self._by_folder.items() if found}
+
+    def at(self, top: str) -> Watched:
+        """The repo that a command names."""
+        if found := self.find(Path(top).resolve()):
+            return found
+        raise InputError(f"{top} is not in a git work tree")
+
+    @property
+    def has_campaigns(self) -> bool:
+        return any(watched.dossiers for watched in self.by_top.values())

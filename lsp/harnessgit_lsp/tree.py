@@ -1,0 +1,71 @@
+"""Campaigns and their lineage as a tree, for a client's side bar and status bar."""
+
+from dataclasses import dataclass, field
+
+from harnessgit.campaign.details import task_id
+from harnessgit.campaign.headline import dollars, headline, word
+from harnessgit.review.dossier import Dossier
+from harnessgit.review.regressions import regressions
+from harnessgit_lsp.plain import label
+from harnessgit_lsp.repos import Watched
+
+MOST_CHILDREN = 200
+
+
+@dataclass(frozen=True)
+class Node:
+    kind: str  # campaign, candidate, task or more
+    top: str
+    id: str  # of the campaign or the candidate
+    label: str
+    description: str = ""
+    state: str = ""
+    expands: bool = False
+    more: dict[str, str] = field(default_factory=dict)  # a campaign's `folder` and `progress`; a task's `key`
+
+
+def campaigns(watched: Watched) -> list[Node]:
+    """Latest first."""
+    nodes = []
+    for name, dossier in reversed(watched.dossiers.items()):
+        status = dossier.status
+        spent, budget, state = status.spent, status.budget, word(status)
+        money = dollars(spent.usd) + ("" if spent.usd is None else f" of {dollars(budget.usd)}")
+        more = {
+            "folder": str(watched.top / dossier.history.started.folder),
+            "progress": f"{state} · {spent.candidates}/{budget.candidates} candidates · {money}",
+        }
+        description = label(f"{state}: {headline(status)}")
+        nodes.append(Node("campaign", str(watched.top), name, label(name), description, state, True, more))
+    return nodes
+
+
+def children(watched: Watched, name: str) -> list[Node]:
+    """Of a campaign, the line from base to best. Of a candidate, its other children and what it broke."""
+    dossier, number = watched.candidate(name if "/" in name else f"{name}/0")
+    history, top = dossier.history, str(watched.top)
+    line = [one.number for one in history.lineage(history.best.number if history.best else 0)][::-1]
+    tasks, numbers = [], line
+    if "/" in name:
+        on_line = set(line)
+        offspring = (one.number for one in history.candidates if one.parents[:1] == (number,))
+        numbers = [child for child in offspring if child not in on_line]
+        for one in regressions(dossier, number)[:MOST_CHILDREN]:
+            if task := task_id(dossier.catalog.repo, one.after):
+                scores = f"broke: {one.before.score:g} to {one.after.score:g} on {one.after.split}"
+                tasks.append(Node("task", top, name, label(task), scores, more={"key": one.after.task}))
+    hidden = len(numbers) - MOST_CHILDREN
+    rest = [Node("more", top, name, f"{hidden:,} earlier ones are in `harnessgit log`")] * (hidden > 0)
+    parents = {one.parents[0] for one in history.candidates[1:] if one.number not in line}
+    return [*rest, *(_candidate(dossier, top, n, n in parents) for n in numbers[-MOST_CHILDREN:]), *tasks]
+
+
+def _candidate(dossier: Dossier, top: str, number: int, has_children: bool) -> Node:
+    state, name = dossier.state(number), dossier.id(number)
+    if not number:
+        return Node("candidate", top, name, "0 The base", "", state, has_children)
+    lead = dossier.lead(dossier.parent(number), number)
+    effect = next(iter(dossier.note(number).problems), None) or dossier.worded(lead)
+    expands = has_children or bool(regressions(dossier, number))
+    title, description = label(f"{number} {dossier.summary(number)}"), label(f"{state}, {effect}")
+    return Node("candidate", top, name, title, description, state, expands)

@@ -1,0 +1,80 @@
+import subprocess
+
+from harnessgit.campaign.locks import driving
+from tests.lsp.campaigns import Scripted, new_repo
+from tests.support.repos import teach
+
+
+def says_nothing(editor, file):
+    return not (
+        editor.lenses(file)
+        or editor.hover(file, 0)
+        or editor.hints(file)
+        or editor.actions(file, 0)
+        or editor.complete(file, 0, 0)
+        or editor.diagnostics(file)
+        or editor.messages
+    )
+
+
+def test_a_folder_with_no_config_or_no_repo_is_left_alone(editor, tmp_path):
+    new_repo(tmp_path / "repo", {"agent.py": "x = 1\n"})
+    assert says_nothing(editor, editor.open(tmp_path / "repo" / "agent.py"))
+    assert says_nothing(editor, editor.open(tmp_path / "not saved yet" / "agent.py", "x = 1\n"))
+    assert not (tmp_path / "repo" / ".git" / "harnessgit").exists()
+
+
+def test_opening_a_folder_runs_none_of_its_code(editor, toy):
+    marker = toy.top / "ran"
+    toy.write("agent.py", f"open({str(marker)!r}, 'w')\n" + toy.read("agent.py"))
+    toy.configure(harness={"setup": ["touch", str(marker)], "check": ["touch", str(marker)]})
+    toy.git("config", "core.fsmonitor", f"touch '{marker}'")
+    agent = editor.open(toy.root / "agent.py")
+
+    assert editor.lenses(agent)
+    assert editor.diagnostics(agent, "regression")
+    assert not editor.diagnostics(editor.open(toy.root / "harnessgit.toml"))
+    assert not marker.exists()
+
+
+def test_lenses_follow_a_campaign_while_it_runs(editor, toy):
+    gate = toy.top / "gate"
+    wait = f"import time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.05)\n"
+    toy.script(teach("twice"), wait + teach("upper"))
+    agent = editor.open(toy.root / "agent.py")
+
+    def titles():
+        return " ".join(title for _, title in editor.titles(agent))
+
+    with toy.start("evolve", "--sealed", "keep", stderr=subprocess.DEVNULL) as evolve:
+        try:
+            editor.until(lambda: "incumbent" in titles())
+            assert "Handle twice · +25.0 points on 8 val tasks (selection only)" in titles()
+            assert editor.ask("campaigns", folders=[str(toy.root)])[0]["state"] == "running"
+        finally:
+            gate.touch()
+        editor.until(lambda: "finalist" in titles())
+    assert evolve.returncode == 0
+    assert "sealed" not in titles()
+    editor.until(lambda: {"lenses", "hints", "changed"} <= set(editor.events))
+
+
+def test_a_campaign_that_was_killed_stops_being_shown_as_running(editor, tmp_path):
+    campaign = Scripted(new_repo(tmp_path, {"a.txt": "one\n"})).save()
+
+    def state():
+        return editor.ask("campaigns", folders=[str(tmp_path)])[0]["state"]
+
+    with driving(campaign.repo, campaign.name):
+        assert state() == "running"
+    editor.until(lambda: state() == "paused")
+
+
+def test_a_newer_ledger_is_said_once(editor, tmp_path):
+    folder = new_repo(tmp_path, {"FORMAT": "99\n"})
+    folder.git("update-ref", "refs/harnessgit/ledger", "HEAD")
+    file = editor.open(tmp_path / "FORMAT")
+    assert not editor.lenses(file)
+    assert not editor.diagnostics(file)
+    (said,) = editor.messages
+    assert "Upgrade harnessgit" in said
