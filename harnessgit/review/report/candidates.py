@@ -13,7 +13,7 @@ from harnessgit.errors import HarnessgitError
 from harnessgit.evidence.wording import count
 from harnessgit.records import Score, Split
 from harnessgit.review.report.tally import Spend, Tally
-from harnessgit.review.report.texts import Texts, clip
+from harnessgit.review.report.texts import Texts
 
 NOTE_BYTES = 700_000
 NOTE_CHARS = 2000
@@ -41,7 +41,7 @@ class Node(View, frozen=True, kw_only=True):
     state: str
     kept: bool
     summary: str
-    branch: str | None
+    commit: str
     proposer: str | None
     scores: dict[Split, Score]
     spend: Spend | None
@@ -72,8 +72,8 @@ def nodes(
             parents=history.candidates[number].parents,
             state=row.state,
             kept=history.standings.get(number) == "kept",
-            summary=clip(row.summary, 200),
-            branch=row.branch,
+            summary=texts.cleaned(row.summary, 200),
+            commit=(row.commit or "")[:10],
             proposer=row.proposer,
             scores=row.scores,
             spend=tally.spend.get(number),

@@ -11,7 +11,7 @@ import msgspec
 
 from harnessgit.campaign.views import View
 from harnessgit.evidence.wording import count
-from harnessgit.records import Split
+from harnessgit.records import Split, as_text
 from harnessgit.review.report.candidates import NO_ROOM
 from harnessgit.review.report.tally import Result, Tally
 from harnessgit.review.report.texts import clip
@@ -102,5 +102,5 @@ def _column(repo: Repo, tally: Tally, task: str) -> Column:
 
 
 def _start(value: Any, most: int) -> str:
-    line = " ".join(clip(value, 10 * most).split())
+    line = " ".join(clip(as_text(value), 10 * most).split())
     return line if len(line) <= most else f"{line[: most - 1]}…"

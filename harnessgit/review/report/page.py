@@ -13,13 +13,14 @@ from harnessgit.campaign.history import History
 from harnessgit.evidence.wording import count
 from harnessgit.review.report.candidates import by_interest, nodes
 from harnessgit.review.report.grid import columns, grid
+from harnessgit.review.report.masking import Mask
 from harnessgit.review.report.summary import joined, summary, tag
 from harnessgit.review.report.tally import Tally
 from harnessgit.review.report.texts import Texts, embedded
 from harnessgit.review.report.traces import traces
 
 # They share one scope, in this order.
-SCRIPTS = ("shared",)
+SCRIPTS = ("shared", "lineage", "spend", "candidate", "heat", "traces", "start")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Report:
 
 def report(catalog: Catalog, history: History) -> Report:
     status, rows = views.status(catalog, history), views.rows(catalog, history)
-    tally, texts = Tally(catalog, history), Texts()
+    mask = Mask.of(catalog.repo, history.started)
+    tally, texts = Tally(catalog, history), Texts(mask or str)
     best = history.best.number if history.best else 0
     left_out = [f"{count(status.tasks['test'], 'sealed task')}: only counts and means are shown."]
     candidates = nodes(catalog, history, rows, tally, texts, left_out)
@@ -39,7 +41,7 @@ def report(catalog: Catalog, history: History) -> Report:
     data = {
         "campaign": history.name,
         "best": best,
-        "range": status.range,
+        "ended": bool(history.ended),
         "sizes": status.tasks,
         "candidates": candidates,
         "grid": grid(catalog.repo, tally, tasks, by_interest(history), left_out),
@@ -56,7 +58,7 @@ def report(catalog: Catalog, history: History) -> Report:
         "base-uri 'none'; form-action 'none'",
         campaign=joined([history.name]),
         made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-        summary=summary(status, rows[0].scores, rows[best].scores, lead),
+        summary=summary(status, candidates[0], candidates[best], lead),
         left_out=joined(tag("li", line) for line in left_out),
         style=style,
         script=script,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from harnessgit.campaign.headline import dollars, headline, what_would_settle, why_stopped, word
 from harnessgit.campaign.views import Status
 from harnessgit.evidence.wording import amount, count, points
-from harnessgit.records import Score, Split
+from harnessgit.review.report.candidates import Node
 from harnessgit.review.report.texts import clip
 
 MEANINGS = {
@@ -18,7 +18,6 @@ MEANINGS = {
     "running": "There is no verdict yet. This page shows the search as it stood when the page was made.",
     "paused": "There is no verdict yet. `harnessgit evolve --resume` goes on.",
 }
-Scores = dict[Split, Score]
 
 
 class Html(str):
@@ -39,7 +38,7 @@ def prose(text: str) -> Html:
     return joined(tag("code", part) if n % 2 else part for n, part in enumerate(re.split("`([^`]*)`", text)))
 
 
-def summary(status: Status, base: Scores, best: Scores, lead: float | None) -> Html:
+def summary(status: Status, base: Node, best: Node, lead: float | None) -> Html:
     """`lead` is the best candidate's over the base, on the val tasks that both ran."""
     said = word(status)
     top = [
@@ -48,8 +47,8 @@ def summary(status: Status, base: Scores, best: Scores, lead: float | None) -> H
     ]
     if status.best:
         role = "Finalist" if status.verdict else "Best so far"
-        name = tag("a", status.best.summary or status.best.id, href="#candidate", id="to-best")
-        top.append(tag("p", f"{role}: ", name, " ", tag("code", status.best.branch)))
+        name = tag("a", best.summary or status.best.id, href="#candidate", id="to-best")
+        top.append(tag("p", f"{role}: ", name, " ", tag("code", status.best.id)))
     panels = [
         _evidence(status, base, best, lead) if status.best else "",
         _gates(status) if status.gates else "",
@@ -66,7 +65,7 @@ def summary(status: Status, base: Scores, best: Scores, lead: float | None) -> H
     )
 
 
-def _evidence(status: Status, base: Scores, best: Scores, lead: float | None) -> Html:
+def _evidence(status: Status, base: Node, best: Node, lead: float | None) -> Html:
     gain, bounds = status.gain, status.range
     values = [0.0, lead or 0.0, *((gain.estimate, gain.low or 0.0, gain.high or 0.0) if gain else ())]
     least, width = min(values), max(values) - min(values) or 1.0
@@ -96,9 +95,7 @@ def _evidence(status: Status, base: Scores, best: Scores, lead: float | None) ->
         sealed += [
             tag("p", tag("strong", amount(gain.estimate, bounds)), f" {claim}"),
             axis(*marks, tag("circle", cx=x(gain.estimate), cy="13", r="6", class_="estimate")),
-            tag(
-                "p", f"{_means(base, best, 'test')} This was look {gain.look} at these tasks.", class_="quiet"
-            ),
+            tag("p", f"{_means(base, best)} This was look {gain.look} at these tasks.", class_="quiet"),
         ]
     else:
         sealed += [
@@ -110,7 +107,7 @@ def _evidence(status: Status, base: Scores, best: Scores, lead: float | None) ->
             ),
         ]
     selected = [tag("h3", "Selection score, on val")]
-    if lead is not None and (val := best.get("val")) and val.mean is not None:
+    if lead is not None and (val := best.scores.get("val")) and val.mean is not None:
         dot = tag("circle", cx=x(lead), cy="13", r="5", class_="selected")
         selected += [
             tag("p", tag("strong", _score(val.mean)), f" a lead of {amount(lead, bounds)} over the base"),
@@ -131,8 +128,8 @@ def _evidence(status: Status, base: Scores, best: Scores, lead: float | None) ->
     )
 
 
-def _means(base: Scores, best: Scores, split: Split) -> str:
-    before, after = base.get(split), best.get(split)
+def _means(base: Node, best: Node) -> str:
+    before, after = base.scores.get("test"), best.scores.get("test")
     if not before or not after or before.mean is None or after.mean is None:
         return ""
     return f"The base scored {_score(before.mean)} and the finalist {_score(after.mean)}."

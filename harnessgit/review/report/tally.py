@@ -6,6 +6,8 @@ Everything that the page says about single tasks comes from here, and no sealed 
 from collections import defaultdict
 from typing import NamedTuple
 
+import msgspec
+
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.history import History
 from harnessgit.evidence.gain import is_flip
@@ -22,7 +24,7 @@ class Result(NamedTuple):
     trace: str  # of the repeat that scored nearest to the mean
 
 
-class Spend(NamedTuple):
+class Spend(msgspec.Struct):
     trials: int
     usd: float
 

@@ -1,6 +1,7 @@
 """The page's long texts. Each is stored once, however often it is shown, and their size is counted."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -11,9 +12,8 @@ from harnessgit.records import as_text
 HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def clip(value: Any, most: int) -> str:
+def clip(text: str, most: int) -> str:
     """Keeps both ends, since an error's cause comes last."""
-    text = "" if value is None else as_text(value)
     if len(text) > most + 40:
         head, tail = text[: most * 3 // 4], text[-most // 4 :]
         text = f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
@@ -26,13 +26,17 @@ def embedded(value: Any) -> bytes:
 
 
 class Texts:
-    def __init__(self) -> None:
+    def __init__(self, mask: Callable[[str], str]) -> None:
+        self._mask = mask
         self.places = {"": 0}
         self.size = 0  # bytes in the page
 
+    def cleaned(self, value: Any, most: int) -> str:
+        return "" if value is None else clip(self._mask(as_text(value)), most)
+
     def add(self, value: Any, most: int) -> int:
         """Returns its place in the list."""
-        text = clip(value, most)
+        text = self.cleaned(value, most)
         if text not in self.places:
             self.places[text] = len(self.places)
             self.size += len(embedded(text)) + 1

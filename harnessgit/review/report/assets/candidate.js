@@ -1,0 +1,83 @@
+// The chosen candidate: its reason, its scores against the rival, and its diff.
+
+const OPEN_FILES = 4;
+
+const rivalName = (number) => (number ? `parent ${number}` : "the base");
+
+function scoreTable({ paired, scores }) {
+  const pairs = paired[chosen.rival] ?? {};
+  const row = (name, ...cells) => el("tr", {}, el("th", { scope: "row" }, name), cells.map((cell) => el("td", {}, cell)));
+  const rows = ["dev", "val"]
+    .filter((split) => scores[split])
+    .map((split) => {
+      const pair = pairs[split];
+      if (!pair) return row(split, digits(scores[split].tasks), "–", mean(scores[split].mean), "–", "–");
+      return row(split, digits(pair.tasks), mean(pair.before), mean(pair.after), digits(pair.fixed), digits(pair.broken));
+    });
+  const heads = ["split", "tasks", chosen.number ? rivalName(chosen.rival) : "", "this", "fixed", "broken"];
+  const head = el("thead", {}, el("tr", {}, heads.map((name) => el("th", { scope: "col" }, name))));
+  return rows.length > 0 && el("div", { class: "scroll" }, el("table", { class: "scores" }, head, el("tbody", {}, rows)));
+}
+
+function fileDiff(text, place) {
+  const lines = text.replace(/\n$/, "").split("\n");
+  const start = lines.findIndex((line) => line.startsWith("@@"));
+  const body = lines.slice(start < 0 ? 1 : start);
+  const kinds = { "+": "added", "-": "removed", "@": "hunk", "[": "hunk" };
+  const total = (sign) => `${sign}${body.filter((line) => line[0] === sign).length}`;
+  const name = lines[0].match(/^diff --git "?a\/(.*)"? "?b\/\1"?$/)?.[1] ?? lines[0];
+  return el(
+    "details",
+    { class: "file", ...(place < OPEN_FILES && { open: "" }) },
+    el("summary", {}, el("b", {}, name), ` ${total("+")} ${total("-")}`),
+    el("pre", { tabindex: 0 }, body.map((line) => el("span", { class: kinds[line[0]] ?? "" }, line || " "))),
+  );
+}
+
+function diffView({ number, diffs }) {
+  const diff = diffs[chosen.rival];
+  if (diff === undefined) return null;
+  if (typeof diff === "string") {
+    const command = `harnessgit diff ${data.campaign}/${number}`;
+    return el("p", { class: "quiet" }, `The diff is ${diff}. See `, el("code", {}, command), ".");
+  }
+  if (!diff) return el("p", { class: "quiet" }, "It changes no file.");
+  return texts[diff].split(/^(?=diff --git )/m).map(fileDiff);
+}
+
+function drawCandidate() {
+  const one = candidates[chosen.number];
+  const rivals = [...new Set([...one.parents, 0])];
+  byId("chosen").value = one.number;
+  show("rival", rivals.map((number) => el("option", { value: number }, rivalName(number))));
+  byId("rival").value = chosen.rival;
+  byId("rival").disabled = rivals.length < 2;
+
+  const origin = [
+    one.parents.length > 0 && `From ${one.parents.map(named).join(" and ")}`,
+    one.proposer && `proposer ${one.proposer}`,
+    one.commit && `commit ${one.commit}`,
+  ];
+  show("title", el("span", { class: `pill ${tone(one)}` }, `${one.number} ${one.state}`), " ", one.summary);
+  show(
+    "about",
+    el("div", { class: "quiet" }, origin.filter(Boolean).join(" · ")),
+    one.notes.map(([label, text]) => el("div", {}, el("h3", {}, label), el("div", { class: "said" }, texts[text]))),
+    scoreTable(one),
+  );
+  show("diff", diffView(one));
+}
+
+function setUpCandidate() {
+  const label = ({ number, state, summary }) => `${number} ${state}${summary ? `: ${summary}` : ""}`;
+  show("chosen", candidates.map((one) => el("option", { value: one.number }, label(one))));
+  byId("chosen").addEventListener("change", ({ target }) => choose({ number: Number(target.value) }));
+  byId("rival").addEventListener("change", ({ target }) => choose({ rival: Number(target.value), task: null }));
+  byId("to-best")?.addEventListener("click", () => choose({ number: data.best, rival: 0 }));
+  let drawn = "";
+  listeners.push(() => {
+    // Choosing a task must not scroll a diff back to its top.
+    if (drawn !== `${chosen.number} ${chosen.rival}`) drawCandidate();
+    drawn = `${chosen.number} ${chosen.rival}`;
+  });
+}

@@ -1,0 +1,96 @@
+// The lineage graph: a generation for each step from the base, with the best candidate's line along the top.
+
+function ancestors(number) {
+  const found = new Set([number]);
+  for (const one of found) for (const parent of candidates[one].parents) found.add(parent);
+  return found;
+}
+
+// A large generation wraps into several columns, so that hundreds of candidates stay in one view.
+function layOut() {
+  const bestLine = ancestors(data.best);
+  const children = candidates.map(() => []);
+  const depth = [];
+  const generations = [];
+  for (const { number, parents } of candidates) {
+    depth[number] = Math.max(-1, ...parents.map((parent) => depth[parent])) + 1;
+    (generations[depth[number]] ??= []).push(number);
+    for (const parent of parents) children[parent].push(number);
+  }
+  const tallest = clamp(Math.ceil(Math.sqrt(candidates.length) * 0.8), 7, 18);
+  const places = [];
+  let column = 0;
+  for (const generation of generations) {
+    const rank = (number) => (bestLine.has(number) ? 0 : children[number].length ? 1 : 2);
+    const parentRow = (number) => places[candidates[number].parents[0]]?.row ?? 0;
+    generation.sort((a, b) => rank(a) - rank(b) || parentRow(a) - parentRow(b) || a - b);
+    const width = Math.ceil(generation.length / tallest);
+    const top = bestLine.has(generation[0]) ? 1 : 0;
+    generation.forEach((number, place) => {
+      const below = place - top;
+      places[number] =
+        below < 0
+          ? { column: column + width - 1, row: 0 }
+          : { column: column + width - 1 - (below % width), row: 1 + Math.floor(below / width) };
+    });
+    column += width + 0.6;
+  }
+  return { places, children, depth, generations, bestLine, columns: column - 0.6 };
+}
+
+const tree = layOut();
+let markLineage = () => {};
+
+function drawLineage() {
+  const box = byId("lineage");
+  const across = clamp((box.clientWidth - 4) / tree.columns, 11, 70);
+  const roomy = across >= 24 && candidates.length <= 120;
+  const down = roomy ? 31 : Math.min(across + 2, 16);
+  const at = tree.places.map(({ column, row }) => ({
+    x: 2 + (column + 0.5) * across,
+    y: 18 + row * down + (row && !roomy ? 12 : 0),
+  }));
+  const isLabelled = (number) => roomy || (tree.bestLine.has(number) && across >= 14 && !tree.places[number].row);
+  const radius = (number) => (isLabelled(number) ? 11 : Math.min(across / 2 - 1.5, 5.5));
+
+  const edges = candidates.flatMap(({ number, parents }) =>
+    parents.map((parent, place) => {
+      const [from, to] = [at[parent], at[number]];
+      const bend = (from.x + to.x) / 2;
+      const d = `M${from.x} ${from.y}C${bend} ${from.y} ${bend} ${to.y} ${to.x} ${to.y}`;
+      return { number, path: svg("path", { d, class: place ? "edge second" : "edge" }) };
+    }),
+  );
+  const marks = candidates.map((one, n) => node(one, at[n].x, at[n].y, radius(n), "", isLabelled(n) ? `${n}` : ""));
+  const ring = svg("circle", { class: "ring" });
+  const size = { width: tree.columns * across + 4, height: most(at.map(({ y }) => y)) + 18, "aria-hidden": true };
+  show("lineage", svg("svg", size, edges.map(({ path }) => path), marks, ring));
+
+  markLineage = () => {
+    const line = ancestors(chosen.number);
+    const { x, y } = at[chosen.number];
+    for (const { number, path } of edges) path.classList.toggle("lit", line.has(number));
+    filled(ring, { cx: x, cy: y, r: radius(chosen.number) + 3 }, []);
+    reveal(box, x, y);
+  };
+  markLineage();
+}
+
+function setUpLineage() {
+  const go = (number) => number !== undefined && choose({ number });
+  const neighbour = (step) => beside(tree.generations[tree.depth[chosen.number]], chosen.number, step);
+  const heirs = () => tree.children[chosen.number];
+  onKeys(byId("lineage"), {
+    ArrowLeft: () => go(candidates[chosen.number].parents[0]),
+    ArrowRight: () => go(heirs().find((number) => tree.bestLine.has(number)) ?? heirs()[0]),
+    ArrowUp: () => go(neighbour(-1)),
+    ArrowDown: () => go(neighbour(1)),
+    Home: () => go(0),
+    End: () => go(data.best),
+  });
+  byId("search").classList.toggle("stacked", tree.columns > 22);
+  byId("merge-key").hidden = !candidates.some(({ parents }) => parents.length > 1);
+  if (data.best) byId("best-word").textContent = data.ended ? "finalist" : "incumbent";
+  else byId("best-word").parentElement.hidden = true;
+  listeners.push(() => markLineage());
+}

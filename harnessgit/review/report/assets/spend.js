@@ -1,0 +1,73 @@
+// Each candidate's mean on val, against what the campaign had spent when the search judged it.
+
+const plotted = candidates.filter(({ scores, spend }) => scores.val?.mean != null && spend);
+let markSpend = () => {};
+
+// Round values that cover a range.
+function ticks(low, high, wanted) {
+  const rough = (high - low || Math.abs(high) || 1) / wanted;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999);
+  const first = Math.floor(low / step);
+  const last = Math.max(Math.ceil(high / step), first + 1);
+  return Array.from({ length: last - first + 1 }, (_, place) => (first + place) * step);
+}
+
+function drawSpend() {
+  if (!plotted.length) return;
+  const unit = byId("unit").value;
+  const [width, height, left, bottom] = [byId("spend").clientWidth, 230, 48, 24];
+  const spent = (one) => one.spend[unit];
+  const score = (one) => one.scores.val.mean;
+  const isPartial = (one) => one.scores.val.tasks < data.sizes.val;
+  const xs = ticks(0, most(plotted.map(spent)), clamp(width / 70, 3, 10));
+  const ys = ticks(least(plotted.map(score)), most(plotted.map(score)), 6);
+  const x = (value) => left + 8 + (value / xs.at(-1)) * (width - left - 32);
+  const y = (value) => height - bottom - ((value - ys[0]) / (ys.at(-1) - ys[0])) * (height - bottom - 12);
+  const short = (value) => digits(value + 0, { notation: "compact", maximumSignificantDigits: 4 });
+
+  const incumbents = plotted.filter((one) => one.kept || !one.number).sort((a, b) => spent(a) - spent(b));
+  const steps = incumbents.map((one, n) => `${n ? "H" : "M"}${x(spent(one))}${n ? "V" : " "}${y(score(one))}`);
+  const crowded = plotted.length > 100;
+  const radius = (one) => (incumbents.includes(one) ? 5 : crowded ? 2.5 : 4);
+  const onTop = [...plotted.filter((one) => !incumbents.includes(one)), ...incumbents];
+  const ring = svg("circle", { class: "ring", r: 8 });
+  show(
+    "spend",
+    svg(
+      "svg",
+      { width, height, role: "img", "aria-label": "Each candidate's selection score against spend" },
+      ys.map((value) => svg("line", { class: "rule", x1: left, x2: width, y1: y(value), y2: y(value) })),
+      ys.map((value) => svg("text", { class: "tick", x: left - 6, y: y(value) + 4 }, short(value))),
+      xs.map((value) => svg("text", { x: x(value), y: height - 4 }, (unit === "usd" ? "$" : "") + short(value))),
+      steps.length > 0 && svg("path", { class: "steps", d: `${steps.join("")}H${x(most(plotted.map(spent)))}` }),
+      onTop.map((one) => node(one, x(spent(one)), y(score(one)), radius(one), isPartial(one) ? "partial" : "")),
+      ring,
+    ),
+  );
+  markSpend = () => {
+    const one = candidates[chosen.number];
+    const place = plotted.includes(one) && { cx: x(spent(one)), cy: y(score(one)) };
+    filled(ring, { visibility: place ? "visible" : "hidden", ...place }, []);
+  };
+  markSpend();
+}
+
+function setUpSpend() {
+  const hasCost = plotted.some(({ spend }) => spend.usd > 0);
+  if (!hasCost) {
+    byId("unit").value = "trials";
+    byId("unit").options[0].disabled = true;
+  }
+  const unplotted = candidates.length - plotted.length;
+  const notes = [
+    plotted.length ? "The line follows the incumbent's mean on val." : "",
+    plotted.some(({ scores }) => scores.val.tasks < data.sizes.val)
+      ? "A hollow mark ran only part of val, so it does not compare."
+      : "",
+    unplotted ? `No score on val: ${count(unplotted, "candidate")}.` : "",
+  ];
+  show("spend-note", notes.join(" "));
+  byId("unit").addEventListener("change", drawSpend);
+  listeners.push(() => markSpend());
+}

@@ -1,0 +1,113 @@
+// The rival's trace and the candidate's on one task, field by field and call by call.
+
+const FIELDS = ["input", "expected", "output", "feedback", "error", "stdout", "stderr"];
+
+function traceAt(number, task) {
+  const found = data.traces[number]?.[task];
+  if (!found) return null;
+  const [state, score, repeats, seconds, places, allCalls, calls] = found;
+  const fields = Object.fromEntries(FIELDS.map((name, n) => [name, texts[places[n]]]));
+  return { state, score, repeats, seconds, fields, allCalls, calls };
+}
+
+// The tasks with a trace, by what the candidate did to them. A sceptic wants the losses first.
+function taskGroups(also = null) {
+  const groups = { Worse: [], Better: [], "The same": [], "Not compared": [] };
+  const tasks = new Set(Object.keys(data.traces[chosen.number] ?? {}).map(Number));
+  if (also !== null && grid.tasks[also]) tasks.add(also);
+  for (const task of [...tasks].sort((a, b) => a - b)) {
+    const change = chosen.number ? changeAt(chosen.rival, chosen.number, task) : NaN;
+    groups[change < 0 ? "Worse" : change > 0 ? "Better" : change === 0 ? "The same" : "Not compared"].push(task);
+  }
+  return Object.entries(groups).filter(([, members]) => members.length);
+}
+
+const firstTask = () => taskGroups()[0]?.[1][0] ?? 0;
+
+function field(label, text, kind = "") {
+  if (!text) return el("div", { class: kind });
+  return el("div", { class: `field ${kind}` }, el("small", {}, label), el("pre", {}, text));
+}
+
+function traceHead(number, trace) {
+  const title = el("h3", {}, capital(named(number)));
+  if (!trace) {
+    const ran = grid.rows[number] ? cellAt(number, chosen.task) !== "." : Object.keys(candidates[number].scores).length;
+    const command = `harnessgit trace ${data.campaign}/${number}`;
+    const why = ran ? ["This trace is not in this file. See ", el("code", {}, command), "."] : ["It did not run this task."];
+    return el("div", {}, title, el("p", { class: "quiet" }, why));
+  }
+  const { state, score, repeats, seconds, allCalls, calls } = trace;
+  const change = number === chosen.rival ? 0 : changeAt(chosen.rival, number, chosen.task);
+  const kind = state === "failed" || change < 0 ? "broken" : change > 0 ? "fixed" : "";
+  title.append(" ", el("span", { class: `pill ${kind}` }, state === "graded" ? `score ${brief(score)}` : state));
+  const facts = [
+    `${brief(seconds)} s`,
+    count(allCalls, "model call") + (calls.length < allCalls ? `, ${calls.length} shown` : ""),
+    repeats > 1 && `of ${repeats} repeats, the one nearest their mean`,
+  ];
+  return el("div", {}, title, el("p", { class: "quiet" }, facts.filter(Boolean).join(" · ")));
+}
+
+function callView(call, other, kind) {
+  if (!call) return el("div", { class: kind });
+  const [number, model, [tokensIn, tokensOut], seconds, usd, replayed, turns] = call;
+  const facts = [
+    model,
+    `${digits(tokensIn)} tokens in, ${digits(tokensOut)} out`,
+    `${brief(seconds)} s`,
+    usd === null ? "price unknown" : `$${brief(usd)}`,
+    replayed && "replayed",
+  ];
+  const differs = (text) => other && !other.at(-1).some(([, theirs]) => theirs === text);
+  return el(
+    "div",
+    { class: `call ${kind}` },
+    el("div", { class: "quiet" }, el("b", {}, `Call ${number} `), facts.filter(Boolean).join(" · ")),
+    turns.map(([role, text]) => field(role, texts[text], differs(text) ? "differs" : "")),
+  );
+}
+
+function drawTraces() {
+  const option = (task) => {
+    const [split, name, preview] = grid.tasks[task];
+    return el("option", { value: task }, `${split} ${name}${preview ? `: ${preview}` : ""}`);
+  };
+  const groups = taskGroups(chosen.task);
+  const picker = byId("task");
+  show("task", groups.map(([label, tasks]) => el("optgroup", { label: `${label} (${tasks.length})` }, tasks.map(option))));
+  picker.value = chosen.task;
+  if (!groups.length) return show("sides", el("p", { class: "quiet" }, "No dev or val trial has been recorded."));
+
+  const numbers = [...new Set([chosen.rival, chosen.number])];
+  const sides = numbers.map((number) => traceAt(number, chosen.task));
+  const width = sides.length > 1 ? "" : "both";
+  const task = sides.find(Boolean)?.fields ?? {};
+  const compared = (name) => {
+    const values = sides.map((side) => side?.fields[name]);
+    const kind = sides.every(Boolean) && new Set(values).size > 1 ? "differs" : width;
+    return values.some(Boolean) ? values.map((text) => field(name, text, text ? kind : width)) : [];
+  };
+  const callRows = Array.from({ length: most(sides.map((side) => side?.calls.length ?? 0)) }, (_, n) =>
+    sides.map((side, place) => callView(side?.calls[n], sides[1 - place]?.calls[n], width)),
+  );
+  show(
+    "sides",
+    ["input", "expected"].filter((name) => task[name]).map((name) => field(name, task[name], "both")),
+    numbers.map((number, place) => filled(traceHead(number, sides[place]), { class: width }, [])),
+    FIELDS.slice(2).flatMap(compared),
+    callRows.flat(),
+  );
+}
+
+function setUpTraces() {
+  const picker = byId("task");
+  const step = (by) => {
+    const option = picker.options[(picker.selectedIndex + by + picker.length) % picker.length];
+    if (option) choose({ task: Number(option.value) });
+  };
+  picker.addEventListener("change", () => step(0));
+  byId("previous").addEventListener("click", () => step(-1));
+  byId("next").addEventListener("click", () => step(1));
+  listeners.push(drawTraces);
+}
