@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+NODE_READY := vscode-extension/node_modules/.package-lock.json
 
-.PHONY: demo test test-real test-all lint
+.PHONY: demo test test-real test-all lint vsix
 
 demo: $(READY)
 	$(BIN)/harnessgit demo
@@ -18,12 +19,20 @@ test-real: $(READY)
 
 test-all: test test-real
 
-lint: $(READY)
+lint: $(READY) $(NODE_READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	for example in harnessgit/examples/*/harnessgit.toml; do $(BIN)/mypy $$(dirname $$example)/*.py || exit; done
 	$(BIN)/lint-imports
+	npm --prefix vscode-extension run --silent lint
+
+vsix: $(NODE_READY)
+	mkdir -p dist
+	npm --prefix vscode-extension run --silent package -- --out ../dist/harnessgit.vsix
+
+$(NODE_READY): vscode-extension/package-lock.json
+	npm --prefix vscode-extension ci --silent --ignore-scripts
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,52 @@
+// A thin client: the language server decides what is shown, and the command line does the work.
+
+import * as vscode from "vscode";
+import { Jobs } from "./jobs";
+import { showReport } from "./report";
+import { type Node, Server } from "./server";
+import { Campaigns } from "./view";
+
+let server: Server | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const running = (server = new Server());
+  const view = new Campaigns(running);
+  const jobs = new Jobs();
+  const restart = () => {
+    running.restart();
+  };
+  // The client itself registers the server's commands, such as harnessgit.accept.
+  const commands: Record<string, (node: Node) => unknown> = {
+    start: () => jobs.start(),
+    stop: () => jobs.stop(),
+    resume: (node) => jobs.resume(node),
+    measure: () => jobs.measure(),
+    report: showReport,
+    restart,
+    acceptItem: ({ top, id }) => vscode.commands.executeCommand("harnessgit.accept", top, id),
+    rejectItem: ({ top, id }) => vscode.commands.executeCommand("harnessgit.reject", top, id),
+  };
+  context.subscriptions.push(
+    jobs,
+    view.status,
+    ...Object.entries(commands).map(([name, run]) =>
+      vscode.commands.registerCommand(`harnessgit.${name}`, run),
+    ),
+    vscode.window.registerTreeDataProvider("harnessgit.campaigns", view),
+    vscode.workspace.registerTextDocumentContentProvider("harnessgit", running),
+    running.changed.event(() => view.refresh()),
+    // Each of these can change which program is found.
+    vscode.workspace.onDidGrantWorkspaceTrust(restart),
+    vscode.workspace.onDidChangeWorkspaceFolders(restart),
+    vscode.workspace.onDidChangeConfiguration((change) => {
+      if (change.affectsConfiguration("harnessgit.path")) {
+        restart();
+      }
+    }),
+  );
+  restart();
+}
+
+export async function deactivate(): Promise<void> {
+  await server?.stop();
+}

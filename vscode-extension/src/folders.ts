@@ -1,0 +1,33 @@
+// The folders of the workspace, and those in it that hold a harness.
+
+import * as path from "node:path";
+import * as vscode from "vscode";
+
+const MOST_CONFIGS = 100;
+
+/** Folders with a harnessgit.toml first. The others may have campaigns too, since a config need not be committed. */
+export async function allFolders(): Promise<string[]> {
+  return [...new Set([...(await configured()), ...roots()])];
+}
+
+/** The harness of the active file, else the only one, else the one that the user picks. */
+export async function chooseFolder(): Promise<string | undefined> {
+  const found = await configured();
+  const folders = found.length ? found : roots();
+  const active = vscode.window.activeTextEditor?.document.uri.fsPath ?? "";
+  const around = folders.filter((folder) => active.startsWith(folder + path.sep)).at(-1);
+  return (
+    around ??
+    (folders.length > 1 ? vscode.window.showQuickPick(folders, { title: "Which harness?" }) : folders[0])
+  );
+}
+
+async function configured(): Promise<string[]> {
+  const skipped = "**/{node_modules,site-packages,.git}/**";
+  const files = await vscode.workspace.findFiles("**/harnessgit.toml", skipped, MOST_CONFIGS);
+  return files.map((file) => path.dirname(file.fsPath)).sort();
+}
+
+function roots(): string[] {
+  return (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath);
+}

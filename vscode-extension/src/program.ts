@@ -1,0 +1,55 @@
+// Finding the user's harnessgit.
+
+import { accessSync, constants, statSync } from "node:fs";
+import { homedir } from "node:os";
+import * as path from "node:path";
+import * as vscode from "vscode";
+
+/** The program for the first of these folders that has one. An untrusted folder cannot choose it. */
+export function findProgram(folders: string[]): string | undefined {
+  const own = folders.flatMap((folder) => {
+    const uri = vscode.Uri.file(folder);
+    const root = vscode.workspace.getWorkspaceFolder(uri)?.uri.fsPath ?? folder;
+    // In Restricted Mode, VS Code gives only the user's own value of this setting.
+    const chosen = vscode.workspace
+      .getConfiguration("harnessgit", uri)
+      .get("path", "")
+      .replace(/^~(?=\/)/, homedir());
+    const places = chosen
+      ? [chosen]
+      : [folder, root].flatMap((top) =>
+          [".venv", "venv"].map((name) => path.relative(root, path.join(top, name, "bin/harnessgit"))),
+        );
+    return places
+      .filter((place) => vscode.workspace.isTrusted || path.isAbsolute(place))
+      .map((place) => ({ file: path.resolve(root, place), isChosen: chosen !== "" }));
+  });
+  // Another program must not quietly stand in for one that the user named.
+  const shared = own.some(({ isChosen }) => isChosen) ? [] : onThePath();
+  return [...own.map(({ file }) => file), ...shared].find(canRun);
+}
+
+export async function sayHowToInstall(): Promise<void> {
+  const answer = await vscode.window.showWarningMessage(
+    "The harnessgit program was not found. Run `pipx install .` in a clone of harnessgit, or set harnessgit.path." +
+      (vscode.workspace.isTrusted ? "" : " One inside this folder is used only once you trust the folder."),
+    "Open Settings",
+  );
+  if (answer) {
+    await vscode.commands.executeCommand("workbench.action.openSettings", "harnessgit.path");
+  }
+}
+
+function onThePath(): string[] {
+  const folders = [...(process.env.PATH ?? "").split(path.delimiter), path.join(homedir(), ".local/bin")];
+  return folders.filter((folder) => path.isAbsolute(folder)).map((folder) => path.join(folder, "harnessgit"));
+}
+
+function canRun(file: string): boolean {
+  try {
+    accessSync(file, constants.X_OK);
+    return statSync(file).isFile();
+  } catch {
+    return false;
+  }
+}
