@@ -1,4 +1,4 @@
-"""From a strategy's request to a recorded candidate: the scratch copy, the brief, the checks and the commit."""
+"""From a strategy's request to a recorded candidate: scratch copy, brief, checks and commit."""
 
 import functools
 import itertools
@@ -19,8 +19,8 @@ from harnessgit.proposers.brief_folder import BriefFolder
 from harnessgit.proposers.job import Job, Proposal, Proposer
 from harnessgit.proposers.material import Earlier
 from harnessgit.records import Candidate, Change, Fault, Meter, Note
-from harnessgit.search import Propose
-from harnessgit.store import branch_name, edit_message, one_line
+from harnessgit.search import Merge, Propose
+from harnessgit.store import Conflict, branch_name, edit_message, one_line
 
 # What tools leave in a folder that they work in. It is no part of a proposal.
 LEFTOVERS = (
@@ -98,6 +98,24 @@ class Proposing:
             campaign.recorder.add_file(f"proposals/{number}/replies.json", self._mask(said).encode())
         return number
 
+    async def merge(self, request: Merge) -> int:
+        """Two sound edits may be unsound together, so a merge is checked like any proposal."""
+        project, candidates = self.project, self.campaign.history.candidates
+        ancestor = max(self._ancestors(request.ours) & self._ancestors(request.theirs))
+        old, ours, theirs = (candidates[number].tree for number in (ancestor, *request))
+        try:
+            changes = project.repo.changes(ours, project.repo.merge(old, ours, theirs), project.folder)
+            problems = self._problems(changes)
+        except Conflict as conflict:
+            problems = [str(conflict)]
+        fault: Fault = "empty" if problems == [NO_CHANGE] else "invalid"
+        tree = ""
+        if not problems:
+            tree, fault, problems = await self._vet(request.ours, changes)
+        summary = one_line(f"Merge {request.theirs}: {self.campaign.notes[request.theirs].summary}")
+        note = Note(summary=summary, problems=tuple(map(self._mask, problems)))
+        return self.record(tuple(request), tree, fault, note, "merge")
+
     def record(self, parents: tuple[int, ...], tree: str, fault: Fault, note: Note, proposer: str) -> int:
         campaign, candidates = self.campaign, self.campaign.history.candidates
         number = len(candidates)
@@ -174,9 +192,11 @@ class Proposing:
             changes = desk.folder.changes(ignore)
         except InputError as error:
             return [], [str(error)]
-        return changes, check_changes(
-            changes, project.surface, project.config.harness.entry
-        ) if changes else [NO_CHANGE]
+        return changes, self._problems(changes)
+
+    def _problems(self, changes: list[Change]) -> list[str]:
+        entry = self.project.config.harness.entry
+        return check_changes(changes, self.project.surface, entry) if changes else [NO_CHANGE]
 
     async def _vet(self, parent: int, changes: list[Change]) -> tuple[str, Fault, list[str]]:
         """The tree of a well-formed edit, and why it must not be measured, if so."""
@@ -208,6 +228,14 @@ class Proposing:
         candidates, chosen = self.campaign.history.candidates, proposal.parent
         is_usable = chosen is not None and chosen < len(candidates) and candidates[chosen].commit
         return (chosen,) if chosen is not None and is_usable else request.parents
+
+    def _ancestors(self, number: int) -> set[int]:
+        """With the candidate itself."""
+        found = {number}
+        for candidate in self.campaign.history.candidates[number::-1]:  # children come after their parents
+            if candidate.number in found:
+                found.update(candidate.parents)
+        return found
 
     def _new_desk(self) -> Desk:
         top = self.campaign.runner.site.scratch / f"desk-{next(self._desk_numbers)}"

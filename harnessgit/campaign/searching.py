@@ -1,4 +1,4 @@
-"""Runs a strategy: answers its requests from the ledger where they are on record, and else by doing the work."""
+"""Runs a strategy: answers its requests from the ledger if they are on record, else by doing the work."""
 
 import asyncio
 import math
@@ -9,7 +9,7 @@ from harnessgit.campaign.running import Campaign
 from harnessgit.errors import OutOfBudget
 from harnessgit.proposers.job import NothingLeft
 from harnessgit.records import Answered, Decided, Searching, Standing, Trial, digest
-from harnessgit.search import Measure, Propose, Request, Result, Search, strategy_named
+from harnessgit.search import Measure, Merge, Propose, Request, Result, Search, strategy_named
 
 
 class Diverged(Exception):
@@ -25,7 +25,7 @@ async def run_search(campaign: Campaign, proposing: Proposing, noise: float) -> 
                 replay = Engine(campaign, proposing, noise, clock)
                 try:
                     reason = await replay.run()
-                    # Else it ended on what it was told in an earlier run, and the budget may have grown since.
+                    # Else it ended on what it was told in an earlier run, and the budget may have grown.
                     if replay.is_live or reason != "budget":
                         return _named(campaign, reason)
                 except Diverged:
@@ -129,13 +129,16 @@ class Engine:
         if seconds < math.inf:
             self.clock.reschedule(asyncio.get_running_loop().time() + seconds)
         number = None
-        if isinstance(request, Propose):
+        if isinstance(request, Propose | Merge):
             if history.proposals + self._proposing >= history.budget.candidates:
                 raise OutOfBudget("candidates")
             campaign.step = f"proposing {history.proposals + 1}"
             self._proposing += 1
             try:
-                number = await self.proposing.propose(request)
+                if isinstance(request, Merge):
+                    number = await self.proposing.merge(request)
+                else:
+                    number = await self.proposing.propose(request)
             finally:
                 self._proposing -= 1
         else:

@@ -3,7 +3,7 @@
 from harnessgit.config import suggest
 from harnessgit.errors import InputError
 from harnessgit.search.greedy import greedy
-from harnessgit.search.protocol import Measure, Propose, Request, Result, Search, Steps, Strategy
+from harnessgit.search.protocol import Measure, Merge, Propose, Request, Result, Search, Steps, Strategy
 from harnessgit.search.race import race
 
 STRATEGIES: dict[str, Strategy] = {"race": race, "greedy": greedy}
@@ -11,6 +11,7 @@ STRATEGIES: dict[str, Strategy] = {"race": race, "greedy": greedy}
 __all__ = [
     "STRATEGIES",
     "Measure",
+    "Merge",
     "Propose",
     "Request",
     "Result",

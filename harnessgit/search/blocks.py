@@ -44,7 +44,7 @@ def is_solved(search: Search, candidate: int) -> Steps[bool]:
 
 
 def propose_and_smoke_test(search: Search, parent: int, focus: tuple[str, ...]) -> Steps[int | None]:
-    """A new candidate that runs. One trial on a dev task shows a crash, and its trace tells the proposer why."""
+    """A new candidate that runs. One dev trial shows a crash, and its trace tells the proposer why."""
     child: int | None = yield Propose((parent,), focus)
     if child is None:
         return None

@@ -17,10 +17,17 @@ from harnessgit.records import Standing
 
 
 class Propose(NamedTuple):
-    """Ask for an edit of the first parent. The answer is the new candidate, or None if it cannot be measured."""
+    """Ask for an edit of the first parent. The answer is the new candidate, or None if it is unusable."""
 
     parents: tuple[int, ...]
     focus: tuple[str, ...] = ()  # the dev tasks that lead the brief
+
+
+class Merge(NamedTuple):
+    """Ask git for a candidate with the edits of both. It counts as a proposal, and is answered like one."""
+
+    ours: int
+    theirs: int
 
 
 class Measure(NamedTuple):
@@ -39,7 +46,7 @@ class Result(NamedTuple):
 
 
 T = TypeVar("T")
-Request = Propose | Measure
+Request = Propose | Merge | Measure
 Steps = Generator[Request | list[Request], Any, T]
 
 

@@ -46,7 +46,7 @@ def race(search: Search) -> Steps[str]:
 
 
 def _find_failures(search: Search, parent: int, allowance: float, shown: Counter[str]) -> Steps[None]:
-    """Run the parent on as much of dev as the budget can spare, and further if a brief would have nothing new."""
+    """Run the parent on as much of dev as the budget can spare, and on until a brief has news."""
     tried = {task for results in search.results.values() for task in results}
     missing = sorted(blocks.unmeasured(search, parent, search.dev), key=tried.__contains__)
     done = int(min(len(missing), allowance / 4))
