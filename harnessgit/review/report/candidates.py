@@ -20,7 +20,7 @@ NOTE_CHARS = 2000
 DIFF_BYTES = 1_500_000
 DIFF_CHARS = 60_000
 
-NO_ROOM = "left out to keep this file small"
+NO_ROOM = "omitted to keep this file small"
 NOT_HERE = "not in the clone that made this report"
 REFUSED = "withheld, since a refused edit may hold secrets or sealed tasks"
 
@@ -44,7 +44,7 @@ class Node(View, frozen=True, kw_only=True):
     commit: str
     proposer: str | None
     scores: dict[Split, Score]
-    spend: Spend | None
+    spend: Spend
     notes: list[tuple[str, int]]  # a label and a text
     paired: dict[int, dict[Split, Paired]]  # by rival
     diffs: dict[int, int | str]  # by rival: a text, or why there is none
@@ -76,7 +76,7 @@ def nodes(
             commit=(row.commit or "")[:10],
             proposer=row.proposer,
             scores=row.scores,
-            spend=tally.spend.get(number),
+            spend=tally.spend[number],
             notes=notes.get(number, []),
             paired={rival: dict(_paired(tally, rival, number)) for rival in rivals(history, number)},
             diffs={rival: diffs[rival, number] for rival in rivals(history, number)},

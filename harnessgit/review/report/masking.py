@@ -9,10 +9,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from harnessgit.config import parse_config
 from harnessgit.errors import HarnessgitError
-from harnessgit.project import Project
+from harnessgit.project.pins import Pins
 from harnessgit.records import Started, Task
 from harnessgit.store import Repo
+from harnessgit.tasks import load_tasks
 
 MASK = "[sealed]"
 WORD = re.compile(r"\w+")
@@ -37,9 +39,11 @@ class Mask:
     def of(cls, repo: Repo, started: Started) -> "Mask | None":
         """None where this clone lacks the campaign's tasks."""
         try:
-            return cls(Project.pinned(repo, started).tasks)
+            pins = Pins.stored(repo.snapshot(started.pins))
         except HarnessgitError:
             return None
+        config = parse_config(pins.config).tasks
+        return cls(load_tasks(config, dict(zip(config.paths, pins.tasks, strict=True)), pins.unsealed))
 
     def __call__(self, text: str) -> str:
         for phrase in sorted(self._found(text), key=len, reverse=True):

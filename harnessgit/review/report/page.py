@@ -58,7 +58,7 @@ def report(catalog: Catalog, history: History) -> Report:
         "base-uri 'none'; form-action 'none'",
         campaign=joined([history.name]),
         made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-        summary=summary(status, candidates[0], candidates[best], lead),
+        summary=summary(status, candidates[0], candidates[best], len(history.lineage(best)) - 1, lead),
         left_out=joined(tag("li", line) for line in left_out),
         style=style,
         script=script,

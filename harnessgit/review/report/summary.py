@@ -38,7 +38,7 @@ def prose(text: str) -> Html:
     return joined(tag("code", part) if n % 2 else part for n, part in enumerate(re.split("`([^`]*)`", text)))
 
 
-def summary(status: Status, base: Node, best: Node, lead: float | None) -> Html:
+def summary(status: Status, base: Node, best: Node, edits: int, lead: float | None) -> Html:
     """`lead` is the best candidate's over the base, on the val tasks that both ran."""
     said = word(status)
     top = [
@@ -48,7 +48,8 @@ def summary(status: Status, base: Node, best: Node, lead: float | None) -> Html:
     if status.best:
         role = "Finalist" if status.verdict else "Best so far"
         name = tag("a", best.summary or status.best.id, href="#candidate", id="to-best")
-        top.append(tag("p", f"{role}: ", name, " ", tag("code", status.best.id)))
+        steps = f", {edits} edits from the base. The last: " if edits > 1 else ": "
+        top.append(tag("p", f"{role} ", tag("code", status.best.id), steps, name))
     panels = [
         _evidence(status, base, best, lead) if status.best else "",
         _gates(status) if status.gates else "",
@@ -91,7 +92,8 @@ def _evidence(status: Status, base: Node, best: Node, lead: float | None) -> Htm
             ends = f"{points(gain.low, bounds)} to {points(gain.high, bounds)}"
             claim = f"{100 - 200 * gain.level:.4g}% interval {ends}"
             marks = [tag("line", x1=x(gain.low), x2=x(gain.high), y1="13", y2="13", class_="interval")]
-            marks += [label(end) for end in (gain.low, gain.high) if is_clear(gain.low, gain.high)]
+            labelled = [gain.low, gain.high] if is_clear(gain.low, gain.high) else []
+            marks += map(label, [*labelled, *([0] if is_clear(0, *labelled) else [])])
         sealed += [
             tag("p", tag("strong", amount(gain.estimate, bounds)), f" {claim}"),
             axis(*marks, tag("circle", cx=x(gain.estimate), cy="13", r="6", class_="estimate")),

@@ -1,7 +1,7 @@
 """The traces that the page has room for, in pairs, with those that tell a reviewer most first."""
 
 from collections.abc import Iterator
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 import msgspec
 
@@ -48,7 +48,8 @@ def traces(
     column = {task: place for place, task in enumerate(tasks)}
     found: dict[int, dict[int, Shown]] = {}
     limit = texts.size + TRACE_BYTES
-    for number, task in _wanted(history, tally):
+    is_any_here = any(_has(repo, result) for row in tally.results for result in islice(row.values(), 1))
+    for number, task in _wanted(history, tally) if is_any_here else ():
         if texts.size >= limit:
             break
         for side in (number, *rivals(history, number)):

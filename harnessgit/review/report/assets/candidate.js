@@ -45,6 +45,24 @@ function diffView({ number, diffs }) {
   return texts[diff].split(/^(?=diff --git )/m).map(fileDiff);
 }
 
+// Against the base, the diff holds every edit on the way, and not just the candidate's own.
+function editsOnTheWay({ number, parents }) {
+  if (chosen.rival || !parents.some(Boolean)) return null;
+  const line = [...ancestors(number)].filter(Boolean).sort((a, b) => a - b);
+  const step = (n) => {
+    const button = el("button", { "aria-label": `Show ${named(n)}` }, `${n}`);
+    button.addEventListener("click", () => {
+      choose({ number: n, rival: candidates[n].parents[0] });
+      byId("title").focus();
+    });
+    const [, reason] = candidates[n].notes[0] ?? [];
+    const why = reason && el("span", { class: "quiet" }, ` – ${texts[reason].replace(/^(.{160}).+/s, "$1…")}`);
+    return el("li", {}, button, candidates[n].summary, why);
+  };
+  const title = el("h3", {}, `${count(line.length, "edit")} since the base`);
+  return el("div", {}, title, el("ol", { class: "steps-taken" }, line.map(step)));
+}
+
 function drawCandidate() {
   const one = candidates[chosen.number];
   const rivals = [...new Set([...one.parents, 0])];
@@ -63,6 +81,7 @@ function drawCandidate() {
     "about",
     el("div", { class: "quiet" }, origin.filter(Boolean).join(" · ")),
     one.notes.map(([label, text]) => el("div", {}, el("h3", {}, label), el("div", { class: "said" }, texts[text]))),
+    editsOnTheWay(one),
     scoreTable(one),
   );
   show("diff", diffView(one));

@@ -55,6 +55,16 @@ function paintCells(byChange) {
   return canvas;
 }
 
+// Cells smaller than a pixel are blended, since plain scaling would drop some.
+function averaged(cells, width, height) {
+  const fitted = (size, room) => Math.min(size, Math.max(1, Math.floor(room * devicePixelRatio)));
+  const canvas = el("canvas", { width: fitted(cells.width, width), height: fitted(cells.height, height) });
+  const pen = canvas.getContext("2d");
+  pen.imageSmoothingQuality = "high";
+  pen.drawImage(cells, 0, 0, canvas.width, canvas.height);
+  return canvas;
+}
+
 // Where rows are too thin for every label, the more important candidates get theirs first.
 function rowLabels(down) {
   const rank = (number) => (number === data.best ? 0 : !number ? 1 : candidates[number].kept ? 2 : 3);
@@ -86,8 +96,7 @@ function drawHeat() {
   const across = zoomed ? Math.max(fit, 12) : fit;
   const down = clamp(520 / heatRows.length, zoomed ? 14 : 0, 20);
   const [width, height] = [across * columns, down * heatRows.length];
-  const canvas = placed(paintCells(byId("paint").value === "change"), { width, height });
-  canvas.style.imageRendering = "pixelated";
+  const canvas = placed(averaged(paintCells(byId("paint").value === "change"), width, height), { width, height });
 
   const onVal = grid.tasks.filter(([split]) => split === "val").length;
   const splits = [["val", 0, onVal], ["dev", onVal, columns - onVal]]
@@ -100,7 +109,6 @@ function drawHeat() {
   const cells = el("div", {}, canvas, onVal < columns && border, rowMark, cursor);
   const labels = el("div", { class: "rows" }, rowLabels(down));
   show("heat", el("div", { class: "map", "aria-hidden": true }, el("div", { class: "splits" }, splits), labels, cells));
-  cells.parentElement.style.paddingBottom = "8px";
 
   const under = ({ offsetX, offsetY }) => ({
     number: heatRows[clamp(Math.floor(offsetY / down), 0, heatRows.length - 1)],

@@ -44,14 +44,19 @@ let markLineage = () => {};
 function drawLineage() {
   const box = byId("lineage");
   const across = clamp((box.clientWidth - 4) / tree.columns, 11, 70);
-  const roomy = across >= 24 && candidates.length <= 120;
+  const roomy = across >= 24 && candidates.length <= 100;
   const down = roomy ? 31 : Math.min(across + 2, 16);
   const at = tree.places.map(({ column, row }) => ({
     x: 2 + (column + 0.5) * across,
-    y: 18 + row * down + (row && !roomy ? 12 : 0),
+    y: 24 + row * down + (row && !roomy ? 8 : 0),
   }));
-  const isLabelled = (number) => roomy || (tree.bestLine.has(number) && across >= 14 && !tree.places[number].row);
-  const radius = (number) => (isLabelled(number) ? 11 : Math.min(across / 2 - 1.5, 5.5));
+  const radius = roomy ? 11 : Math.min(across / 2 - 1.5, 5.5);
+  let labelled = Infinity;
+  const labels = [...tree.bestLine]
+    .filter((number) => !roomy && !tree.places[number].row)
+    .sort((a, b) => b - a)
+    .filter((number) => labelled - at[number].x >= 26 && (labelled = at[number].x))
+    .map((number) => svg("text", { x: at[number].x, y: 11 }, `${number}`));
 
   const edges = candidates.flatMap(({ number, parents }) =>
     parents.map((parent, place) => {
@@ -61,16 +66,16 @@ function drawLineage() {
       return { number, path: svg("path", { d, class: place ? "edge second" : "edge" }) };
     }),
   );
-  const marks = candidates.map((one, n) => node(one, at[n].x, at[n].y, radius(n), "", isLabelled(n) ? `${n}` : ""));
+  const marks = candidates.map((one, n) => node(one, at[n].x, at[n].y, radius, "", roomy ? `${n}` : ""));
   const ring = svg("circle", { class: "ring" });
-  const size = { width: tree.columns * across + 4, height: most(at.map(({ y }) => y)) + 18, "aria-hidden": true };
-  show("lineage", svg("svg", size, edges.map(({ path }) => path), marks, ring));
+  const frame = { class: roomy ? "" : "crowded", width: tree.columns * across + 4, height: most(at.map(({ y }) => y)) + 18, "aria-hidden": true };
+  show("lineage", svg("svg", frame, edges.map(({ path }) => path), marks, labels, ring));
 
   markLineage = () => {
     const line = ancestors(chosen.number);
     const { x, y } = at[chosen.number];
     for (const { number, path } of edges) path.classList.toggle("lit", line.has(number));
-    filled(ring, { cx: x, cy: y, r: radius(chosen.number) + 3 }, []);
+    filled(ring, { cx: x, cy: y, r: radius + 3 }, []);
     reveal(box, x, y);
   };
   markLineage();

@@ -1,6 +1,9 @@
 // Each candidate's mean on val, against what the campaign had spent when the search judged it.
 
-const plotted = candidates.filter(({ scores, spend }) => scores.val?.mean != null && spend);
+// A mean over a few tasks says little, and would stretch the axis.
+const plotted = candidates.filter(
+  ({ number, kept, scores: { val } }) => val?.mean != null && (kept || !number || val.tasks >= data.sizes.val / 4),
+);
 let markSpend = () => {};
 
 // Round values that cover a range.
@@ -30,7 +33,7 @@ function drawSpend() {
   const steps = incumbents.map((one, n) => `${n ? "H" : "M"}${x(spent(one))}${n ? "V" : " "}${y(score(one))}`);
   const crowded = plotted.length > 100;
   const radius = (one) => (incumbents.includes(one) ? 5 : crowded ? 2.5 : 4);
-  const onTop = [...plotted.filter((one) => !incumbents.includes(one)), ...incumbents];
+  const mark = (one) => node(one, x(spent(one)), y(score(one)), radius(one), isPartial(one) ? "partial" : "");
   const ring = svg("circle", { class: "ring", r: 8 });
   show(
     "spend",
@@ -40,8 +43,9 @@ function drawSpend() {
       ys.map((value) => svg("line", { class: "rule", x1: left, x2: width, y1: y(value), y2: y(value) })),
       ys.map((value) => svg("text", { class: "tick", x: left - 6, y: y(value) + 4 }, short(value))),
       xs.map((value) => svg("text", { x: x(value), y: height - 4 }, (unit === "usd" ? "$" : "") + short(value))),
+      plotted.filter((one) => !incumbents.includes(one)).map(mark),
       steps.length > 0 && svg("path", { class: "steps", d: `${steps.join("")}H${x(most(plotted.map(spent)))}` }),
-      onTop.map((one) => node(one, x(spent(one)), y(score(one)), radius(one), isPartial(one) ? "partial" : "")),
+      incumbents.map(mark),
       ring,
     ),
   );
@@ -65,7 +69,7 @@ function setUpSpend() {
     plotted.some(({ scores }) => scores.val.tasks < data.sizes.val)
       ? "A hollow mark ran only part of val, so it does not compare."
       : "",
-    unplotted ? `No score on val: ${count(unplotted, "candidate")}.` : "",
+    unplotted ? `${count(unplotted, "candidate")} ran too little of val to show.` : "",
   ];
   show("spend-note", notes.join(" "));
   byId("unit").addEventListener("change", drawSpend);
