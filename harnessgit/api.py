@@ -7,6 +7,7 @@ from typing import Literal
 from harnessgit.campaign import driver, views
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.setup import Options
+from harnessgit.campaign.trailer_rows import list_campaigns
 from harnessgit.campaign.views import Row, Status
 from harnessgit.campaign.watcher import Watcher
 
@@ -58,5 +59,4 @@ def status(path: str | os.PathLike[str] = ".", *, campaign: str | None = None) -
 def log(path: str | os.PathLike[str] = ".", *, campaign: str | None = None) -> list[Row]:
     """The candidates of one campaign, or of all, oldest first."""
     with Catalog(Path(path)) as catalog:
-        names = [campaign] if campaign else catalog.names
-        return [row for name in names for row in views.rows(catalog, catalog.campaign(name))]
+        return [row for _, rows in list_campaigns(catalog, campaign) for row in rows]

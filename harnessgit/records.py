@@ -185,6 +185,9 @@ class Started(Event, frozen=True, kw_only=True):
     protected: tuple[str, ...]
     bounds: tuple[float, float] | None  # of a score
     tasks: dict[Split, int]
+    origin: str = ""  # the candidate or commit whose edit is number 1, if the campaign started from one
+    pull: int | None = None  # the pull request that it continues
+    searches: bool = True  # False: it only judges number 1, which is a rebase
 
 
 class Budgeted(Event, frozen=True, kw_only=True):
@@ -276,7 +279,7 @@ class Reviewed(Event, frozen=True, kw_only=True):
 
     at: float
     candidate: int
-    action: Literal["accepted", "rejected", "rolled back"]
+    action: Literal["accepted", "rejected", "rolled back", "rebased"]
     commit: str = ""  # the one that did it, on the user's branch
     reason: str = ""  # blob id
 

@@ -17,6 +17,7 @@ FOREIGN = (
     "OPENAI_",
     "CLAUDE",
     "DOCKER_",
+    *("GH_", "GITHUB_", "GITLAB_", "GL_", "GITEA_", "FORGEJO_", "HARNESSGIT_FORGE"),
     "GIT_AUTHOR",
     "GIT_COMMITTER",
     "GIT_DIR",

@@ -41,8 +41,10 @@ def least_trials(project: Project) -> int:
 def too_small(cap: str, given: float, needed: float, resume: bool = False) -> InputError:
     amount = f"{math.ceil(needed * 100) / 100:g}" if cap != "trials" else str(math.ceil(needed))
     return InputError(
-        f"a budget of {given:g} {cap} is too small: a baseline, one comparison and the sealed test need about {amount}",
-        hint=f"Run `harnessgit evolve{' --resume' * resume} --{cap} N` with at least that, or use fewer tasks.",
+        f"a budget of {given:g} {cap} is too small: a baseline, one comparison and the sealed "
+        f"test need about {amount}",
+        hint=f"Run `harnessgit evolve{' --resume' * resume} --{cap} N` with at least that, or "
+        "use fewer tasks.",
     )
 
 

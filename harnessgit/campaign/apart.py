@@ -109,7 +109,7 @@ def evaluate(
     ran: list[Trial] = []
 
     async def work(runner: Runner) -> None:
-        runner.on_trial = ran.append
+        runner.on_trial, runner.any_model = ran.append, not version.candidate
         await runner.measure(orders[:1])  # alone, so that its cost is known before many are under way
         await runner.measure(orders[1:])
 

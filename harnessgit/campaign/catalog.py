@@ -9,7 +9,7 @@ from harnessgit.campaign.history import History
 from harnessgit.config import suggest
 from harnessgit.errors import InputError
 from harnessgit.records import Candidate, Note, Started
-from harnessgit.store import Index, Repo, read_note
+from harnessgit.store import Index, Repo, read_note, subject
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Catalog:
     def campaign(self, name: str | None = None) -> History:
         """By default the latest."""
         if not self.names:
-            raise InputError("this repo has no campaign yet", hint="`harnessgit evolve` starts one.")
+            hint = "`harnessgit evolve` starts one, and `harnessgit sync` fetches those of other clones."
+            raise InputError("this repo has no campaign yet", hint=hint)
         name = name or self.names[-1]
         if name not in self.names:
             raise InputError(f"there is no campaign {name}", hint=suggest(name, self.names[-10:]))
@@ -66,7 +67,8 @@ class Catalog:
         if not commit:
             raise InputError(
                 f"{name} is neither a candidate nor a git revision",
-                hint="Give an id such as k3f9/17, a number, `best` or a commit. `harnessgit log` lists candidates.",
+                hint="Give an id such as k3f9/17, a number, `best` or a commit. `harnessgit log` "
+                "lists candidates.",
             )
         tree = self.repo.tree_of(commit)
         # Scores belong to a tree, so a person's commit on a candidate's branch is not that candidate.
@@ -96,7 +98,8 @@ class Catalog:
     def version(self, history: History, number: int) -> Version:
         if number >= len(history.candidates):
             raise InputError(
-                f"campaign {history.name} has no candidate {number}; its last is {history.proposals}"
+                f"campaign {history.name} has no candidate {number}; its last is "
+                f"{len(history.candidates) - 1}"
             )
         candidate = history.candidates[number]
         return Version(f"{history.name}/{number}", candidate.commit, candidate.tree, history, candidate)
@@ -111,7 +114,15 @@ class Catalog:
             else []
         )
         reason = " ".join(line[2:] for line in lines if line.startswith("> ")) if candidate.number else ""
-        return Note(summary=lines[0] if lines else "", reason=reason)
+        return Note(summary=self.summary(candidate), reason=reason)
+
+    def summary(self, candidate: Candidate) -> str:
+        """From what all clones share, so that they show the same log."""
+        if not candidate.commit:
+            return "(no usable edit)"
+        return (
+            subject(self.repo.message(candidate.commit)) if self.repo.has(candidate.commit) else "(not here)"
+        )
 
     def _stands_on(self, commit: str, candidate: Candidate) -> bool:
         """Whether only score commits lie between a commit and a candidate's edit commit."""

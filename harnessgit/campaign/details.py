@@ -66,8 +66,9 @@ def details(catalog: Catalog, history: History, candidate: Candidate) -> Details
     trials = [trial for trial in trials_of(catalog, history, candidate) if trial.score is not None]
     costs = [trial.full_usd for trial in trials if trial.full_usd is not None]
     is_here = candidate.number and candidate.tree and repo.has(candidate.tree)
+    row = rows(catalog, history)[candidate.number]
     return Details(
-        **msgspec.structs.asdict(rows(catalog, history)[candidate.number]),
+        **msgspec.structs.asdict(msgspec.structs.replace(row, summary=note.summary)),
         reason=note.reason,
         problems=note.problems,
         files=[path for path, _, _ in repo.differences(line[1].tree, candidate.tree)] if is_here else [],
@@ -170,7 +171,8 @@ def runs(catalog: Catalog, version: Version, task: str | None) -> tuple[list[Run
         if len(wanted) != 1:
             near = suggest(task, sorted(wanted or set(names)))
             raise InputError(
-                f"{version.name} has no trial of a dev or val task named {task}; sealed tasks are never shown",
+                f"{version.name} has no trial of a dev or val task named {task}; sealed tasks "
+                "are never shown",
                 hint=near if names and len(near) < 200 else f"`harnessgit trace {version.name}` lists them.",
             )
         here = [trial for trial, name in zip(here, names, strict=True) if name in wanted]

@@ -11,6 +11,7 @@ from harnessgit.campaign.heartbeat import with_heartbeat
 from harnessgit.campaign.history import History
 from harnessgit.campaign.locks import driving
 from harnessgit.campaign.opening import power_sentence, probe_base
+from harnessgit.campaign.origin import Origin, pull_comments
 from harnessgit.campaign.proposing import Proposing
 from harnessgit.campaign.reviews import reviewers_words
 from harnessgit.campaign.running import Campaign
@@ -40,7 +41,9 @@ class Paused(HarnessgitError):
         self.campaign = campaign
 
 
-def start(start: Path, options: Options, watcher: Watcher, environ: Mapping[str, str]) -> str:
+def start(
+    start: Path, options: Options, watcher: Watcher, environ: Mapping[str, str], origin: Origin | None = None
+) -> str:
     """Run a new campaign, and return its name."""
     repo = Repo(start)
     with closing(Index(repo)) as index:
@@ -49,7 +52,7 @@ def start(start: Path, options: Options, watcher: Watcher, environ: Mapping[str,
         watcher.warn(warning)
     name = new_name()
     with driving(repo, name):
-        _drive(name, project, [], options, watcher, environ, None)
+        _drive(name, project, [], options, watcher, environ, origin=origin)
     return name
 
 
@@ -89,7 +92,8 @@ def _drive(
     options: Options,
     watcher: Watcher,
     environ: Mapping[str, str],
-    submission: Submission | None,
+    submission: Submission | None = None,
+    origin: Origin | None = None,
 ) -> None:
     config, recorder = project.config, Recorder(project.repo, name)
     trials = [event for event in events if isinstance(event, Trial)]
@@ -97,15 +101,18 @@ def _drive(
     wallet = Wallet(config.budget.trials, config.budget.usd, len(trials), paid)
     with Runner.open(project, environ, recorder, wallet, Results(trials)) as runner:
         # Before anything is recorded, so that a missing key leaves no empty campaign behind.
-        proposer = choose_proposer(runner.site, name, submission)
-        new = [budget_of(config)] if events else first_events(project, recorder, config.proposer.kind or "")
+        history = History(name, events) if events else None
+        searches = not history or (history.started.searches and not options.finish)
+        proposer = choose_proposer(runner.site, name, submission) if searches else None
+        new = [budget_of(config)] if events else first_events(project, recorder, origin)
+        recorder.drop_strays(trials)
         for event in new:
             recorder.add(event)
         campaign = Campaign(History(name, [*events, *new]), runner, watcher)
         sizes = ", ".join(f"{len(project.splits[split])} {split}" for split in SPLITS)
         watcher.note(
             f"{'Resuming campaign' if events else 'Campaign'} {name}: {sizes} tasks; "
-            f"proposer {proposer.name}; sandbox {runner.site.sandbox.name}."
+            f"{f'proposer {proposer.name}; ' if proposer else ''}sandbox {runner.site.sandbox.name}."
         )
         if isinstance(proposer, ModelProposer) and not proposer.knows_price:
             watcher.warn(
@@ -113,14 +120,11 @@ def _drive(
             )
         campaign.save()
         with Catalog(project.root) as catalog:
-            reviews = reviewers_words(catalog, project.folder)
+            reviews = [*reviewers_words(catalog, project.folder), *pull_comments(project.repo, name)]
+        proposing = Proposing(campaign, proposer, reviews) if proposer else None
         pause, proposals = None, campaign.history.proposals
         try:
-            asyncio.run(
-                with_heartbeat(
-                    _course(campaign, Proposing(campaign, proposer, reviews), options), campaign.beat
-                )
-            )
+            asyncio.run(with_heartbeat(_course(campaign, proposing, options), campaign.beat))
         except Waiting:
             pause = "waiting"
         except KeyboardInterrupt as stop:
@@ -138,10 +142,10 @@ def _drive(
             _wind_up(campaign, pause)
 
 
-async def _course(campaign: Campaign, proposing: Proposing, options: Options) -> None:
+async def _course(campaign: Campaign, proposing: Proposing | None, options: Options) -> None:
     history, allowance = campaign.history, campaign.allowance
     if not history.ended:
-        reason = "finished"
+        reason = "finished" if history.started.searches else "rebased"
         if not options.finish:
             async with asyncio.timeout(min(allowance.seconds_left, 1e9)):
                 noise = await probe_base(campaign)
@@ -150,7 +154,8 @@ async def _course(campaign: Campaign, proposing: Proposing, options: Options) ->
                 with closing(Index(campaign.repo)) as index:
                     look = next_look(index, campaign.project)
                 campaign.watcher.note(power_sentence(campaign.project, look, noise, allowance.repeats))
-            reason = await run_search(campaign, proposing, noise)
+            if proposing:
+                reason = await run_search(campaign, proposing, noise)
         await fix_finalist(campaign, reason)
     await give_verdict(campaign, options.sealed)
 

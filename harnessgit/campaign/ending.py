@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from harnessgit.campaign.allowance import clusters
+from harnessgit.campaign.history import History
 from harnessgit.campaign.running import Campaign
 from harnessgit.campaign.seal import exposed, next_look
 from harnessgit.errors import OutOfBudget
@@ -95,6 +96,8 @@ async def _open_or_explain(campaign: Campaign, index: Index, sealed: Sealed) -> 
         index.refresh()
         look = next_look(index, project)
         if sealed == "auto":
+            if history.started.origin and (twin := _judged_before(campaign, index)):
+                return f"These very files were judged as {twin}, and each look raises the bar. {how}"
             if _judge(campaign, look).verdict == "rejected":
                 return f"A gate failed on val, so no look was spent. {how}"
             tried = sum(not candidate.fault for candidate in history.candidates[1:])
@@ -114,6 +117,17 @@ async def _open_or_explain(campaign: Campaign, index: Index, sealed: Sealed) -> 
     campaign.watcher.note(
         f"Opening the sealed test: the base against {history.best.number} on {len(tasks)} tasks, look {look}."
     )
+    return None
+
+
+def _judged_before(campaign: Campaign, index: Index) -> str | None:
+    """The id under which this finalist has already met this base on these sealed tasks."""
+    best, sealed = campaign.history.best, {task.key for task in campaign.project.splits["test"]}
+    for name, look in index.everywhere(Look):
+        candidates = History(name, index.events(name)).candidates
+        trees = candidates[0].tree, candidates[look.finalist].tree
+        if best and trees == (campaign.project.base_tree, best.tree) and sealed == {t[0] for t in look.tasks}:
+            return f"{name}/{look.finalist}"
     return None
 
 
@@ -168,7 +182,10 @@ def _seal_caveats(campaign: Campaign, index: Index) -> Iterator[str]:
     if look.local:
         yield "The remote's ledger could not be fetched, so the count of looks is this clone's alone."
     if count := exposed(index, campaign.project):
-        yield f"{count} of the sealed tasks were dev or val tasks at another time, so they may have shaped the base."
+        yield (
+            f"{count} of the sealed tasks were dev or val tasks at another time, so they may have "
+            "shaped the base."
+        )
 
 
 def _search_caveats(campaign: Campaign) -> Iterator[str]:
@@ -181,7 +198,9 @@ def _search_caveats(campaign: Campaign) -> Iterator[str]:
     if any(one.proposer == "command" for one in candidates) and (
         config.run.sandbox == "process" or not bubblewrap_works()
     ):
-        yield "Nothing hid the checkout from the proposer's command, so it could have read val and test tasks."
+        yield (
+            "Nothing hid the checkout from the proposer's command, so it could have read val and test tasks."
+        )
     if config.grader.kind == "runner":
         yield "Grading was not isolated: the runner shares a process or sandbox with the candidate."
     if unscored := sum(trial.state == "void" and trial.split != "test" for trial in trials):
@@ -189,7 +208,10 @@ def _search_caveats(campaign: Campaign) -> Iterator[str]:
     if any(trial.models and trial.full_usd is None for trial in trials):
         yield "A model's price is unknown, so its calls are missing from the spend. Add it to [prices]."
     if flagged := [str(one.number) for one in candidates if one.fault == "flagged"]:
-        yield f"The safety checks flagged candidate {', '.join(flagged[:10])}, which was not measured: see `harnessgit show`."
+        yield (
+            f"The safety checks flagged candidate {', '.join(flagged[:10])}, which was not measured: "
+            "see `harnessgit show`."
+        )
 
 
 def _blocks(items: list[T]) -> list[list[T]]:

@@ -11,6 +11,8 @@ STOPS = {
     "solved": "val has no failure left",
     "exhausted": "the proposer had nothing left to try",
     "finished": "it was told to finish",
+    "rebased": "a rebased candidate is only measured",
+    "unmeasured": "its candidate has not been measured on the new base",
     "waiting": "it waits for `harnessgit propose`",
     "interrupted": "it was interrupted",
     "outage": "a service that it needs was down",

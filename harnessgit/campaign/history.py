@@ -87,7 +87,7 @@ class History:
 
     @property
     def proposals(self) -> int:
-        return len(self.candidates) - 1
+        return len(self.candidates) - 1 - bool(self.started.origin)
 
     @property
     def best(self) -> Candidate | None:

@@ -30,6 +30,9 @@ async def probe_base(campaign: Campaign) -> float:
                 f"the base does not pass its own check.\n{failure}",
                 hint="`harnessgit doctor` tries it again.",
             )
+        incumbent = campaign.history.candidates[campaign.history.incumbent]
+        if incumbent.number and (failure := await campaign.runner.check(incumbent.tree)):
+            raise InputError(f"{campaign.history.started.origin} does not pass on this base.\n{failure}")
         campaign.allowance.refuse_too_small()
     rounds = [await campaign.measure(0, dev[:size], repeat) for repeat in range(repeats)]
     return trial_noise([[t.score for t in task if t.score is not None] for task in zip(*rounds, strict=True)])
@@ -49,7 +52,8 @@ def require_sound(repo: Repo, trials: Sequence[Trial]) -> None:
     raise InputError(
         f"the base failed on all {len(trials)} dev tasks that were tried. On task {trace.task}:\n"
         + f"{trace.error}\n{trace.stderr[-1500:]}".strip(),
-        hint="`harnessgit doctor` shows what a trial lacks. Trials see only committed files, [run] mounts and env.",
+        hint="`harnessgit doctor` shows what a trial lacks. Trials see only committed files, [run] "
+        "mounts and env.",
     )
 
 
@@ -64,4 +68,7 @@ def power_sentence(project: Project, look: int, noise: float, repeats: int) -> s
     if gain is None:
         return f"{test} are too few to show any gain, so expect `unproven`: a finalist, but no proof.{again}"
     size = f"{points(gain, bounds).lstrip('+')} {unit(bounds)}".strip()
-    return f"{test} would likely show a true gain of {size} or more; a smaller one tends to end `unproven`.{again}"
+    return (
+        f"{test} would likely show a true gain of {size} or more; a smaller one tends to end "
+        f"`unproven`.{again}"
+    )

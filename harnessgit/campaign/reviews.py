@@ -15,7 +15,7 @@ def record_review(
     repo: Repo,
     campaign: str,
     number: int,
-    action: Literal["accepted", "rejected", "rolled back"],
+    action: Literal["accepted", "rejected", "rolled back", "rebased"],
     commit: str = "",
     reason: str = "",
 ) -> None:

@@ -11,6 +11,7 @@ import msgspec
 
 from harnessgit.campaign.allowance import least_trials, probe_size, too_small
 from harnessgit.campaign.history import History
+from harnessgit.campaign.origin import Origin, imported
 from harnessgit.config import FILE_NAME, Config, override, parse_config
 from harnessgit.errors import InputError
 from harnessgit.project import Pins, Project, check_start, locate, open_project
@@ -67,7 +68,7 @@ def new_name() -> str:
     )
 
 
-def first_events(project: Project, recorder: Recorder, proposer: str) -> list[AnyEvent]:
+def first_events(project: Project, recorder: Recorder, origin: Origin | None = None) -> list[AnyEvent]:
     repo, config = project.repo, project.config
     pins = {path: Entry(repo.write(file.data), file.mode) for path, file in project.pins.files().items()}
     recorder.keep(project.base)
@@ -80,13 +81,17 @@ def first_events(project: Project, recorder: Recorder, proposer: str) -> list[An
         setting=project.setting,
         seed=secrets.randbelow(2**31) if config.run.seed is None else config.run.seed,
         strategy=config.search.strategy,
-        proposer=proposer,
+        proposer=config.proposer.kind or "",
         edit=config.harness.edit,
         protected=project.protected,
         bounds=config.grader.bounds,
         tasks={split: len(project.splits[split]) for split in SPLITS},
+        origin=origin.name if origin else "",
+        pull=origin.pull if origin else None,
+        searches=origin.searches if origin else True,
     )
-    return [started, budget_of(config), Candidate(number=0, commit=project.base, tree=project.base_tree)]
+    base = Candidate(number=0, commit=project.base, tree=project.base_tree)
+    return [started, budget_of(config), base, *(imported(project, recorder, origin) if origin else ())]
 
 
 def budget_of(config: Config) -> Budgeted:
@@ -117,7 +122,7 @@ def resumed_project(repo: Repo, history: History, options: Options) -> Project:
     )
     config = override(config, "run", workers=now.run.workers)
     if now.proposer.kind == pinned.proposer.kind:  # then a flag may have chosen the campaign's proposer
-        config = override(config, "proposer", kind=started.proposer)
+        config = override(config, "proposer", kind=started.proposer or None)
     return Project(repo, started.folder, started.base, pins, options.apply(config))
 
 

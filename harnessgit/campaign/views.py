@@ -66,6 +66,7 @@ class Row(View, frozen=True, kw_only=True):
     state: str
     scores: dict[Split, Score]
     proposer: str | None
+    stale: bool = False  # it was rebased, and these scores are from its old base
 
 
 def status(catalog: Catalog, history: History) -> Status:
@@ -116,10 +117,11 @@ def rows(catalog: Catalog, history: History) -> list[Row]:
             branch=candidate.branch or None,
             commit=candidate.commit or None,
             parents=tuple(f"{history.name}/{parent}" for parent in candidate.parents),
-            summary=catalog.note(candidate).summary,
+            summary=catalog.summary(candidate),
             state=reviewed.get(candidate.number) or history.state(candidate.number),
             scores={} if candidate.fault else scores.get(candidate.tree, {}),
             proposer=candidate.proposer or None,
+            stale=reviewed.get(candidate.number) == "rebased",
         )
 
     return [row(candidate) for candidate in history.candidates]

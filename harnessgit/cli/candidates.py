@@ -12,20 +12,22 @@ from harnessgit.records import SPLITS, Score, Split, as_text
 from harnessgit.store import one_line
 
 MOST_IDS = 8
+FROM_TRAILERS = "from its branches alone; `harnessgit sync --no-push` fetches the verdict"
 
 
-def print_log(campaigns: Sequence[tuple[Status, list[Row]]]) -> None:
+def print_log(campaigns: Sequence[tuple[Status | None, list[Row]]]) -> None:
     if not campaigns:
         say("This repo has no campaign yet. `harnessgit evolve` starts one.")
     for status, rows in campaigns:
-        say((status.campaign, "bold"), "  ", state(word(status)), "  ", headline(status))
+        about = (state(word(status)), "  ", headline(status)) if status else (FROM_TRAILERS,)
+        say((rows[0].id.partition("/")[0], "bold"), "  ", *about)
         columns(
             (
                 (
                     text((lines, "dim"), row.id.rpartition("/")[2]),
                     state(row.state),
                     *(score(row.scores.get(split)) for split in SPLITS),
-                    one_line(row.summary),
+                    text(one_line(row.summary), (" (stale scores)" * row.stale, "yellow")),
                 )
                 for lines, row in _tree(rows)
             ),
@@ -37,12 +39,16 @@ def print_log(campaigns: Sequence[tuple[Status, list[Row]]]) -> None:
 
 
 def _tree(rows: list[Row]) -> Iterator[tuple[str, Row]]:
-    """A line of descent runs straight down, as in `git log --graph`, so a long search does not drift right."""
+    """A line of descent runs straight down, as in `git log --graph`, so a long search does not drift
+    right."""
     children = defaultdict[str, list[Row]](list)
     weight = {row.id: int(row.state in ("finalist", "incumbent")) * len(rows) + 1 for row in rows}
     for row in reversed(rows[1:]):
-        children[row.parents[0]].insert(0, row)
-        weight[row.parents[0]] += weight[row.id]
+        parent = next(
+            (name for name in row.parents if name in weight), rows[0].id
+        )  # a shallow clone lacks some
+        children[parent].insert(0, row)
+        weight[parent] += weight[row.id]
     node, side, down = ("● ", "├─", "│ ") if out.encoding.startswith("utf") else ("* ", "|-", "| ")
     waiting = [("", "", rows[0])]
     while waiting:

@@ -1,11 +1,14 @@
-"""accept, reject and rollback."""
+"""accept, reject, rollback and rebase."""
 
+import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from harnessgit.cli.common import Answer, agreed, command
+from harnessgit.cli.searching import evolved
 
 if TYPE_CHECKING:
     from harnessgit.review.accept import Decided
@@ -65,3 +68,28 @@ def _answer(decided: "Decided") -> Answer:
     where = f" as commit {decided.commit[:12]}" if decided.commit else " in the work tree"
     detail = f"{where}: {', '.join(decided.files)}" if decided.files else ""
     return Answer(decided, lambda: say(state(decided.action, "bold"), f" {decided.candidate}{detail}"))
+
+
+@command()
+@click.argument("candidate", default="best")
+@click.option("--measure/--no-measure", default=None, help="Measure it on the new base now. Default: ask.")
+def rebase(candidate: str, measure: bool | None) -> Answer:
+    """Replay a candidate on HEAD, as a new one. Its old scores become stale."""
+    import msgspec
+
+    from harnessgit.campaign import driver
+    from harnessgit.campaign.catalog import Catalog
+    from harnessgit.campaign.setup import Options
+    from harnessgit.cli.progress import Terminal
+    from harnessgit.review import rebase as library
+
+    with Catalog(Path.cwd()) as catalog:
+        campaign, new = library.rebase(catalog, Path.cwd(), candidate)
+    with Terminal() as watcher:
+        watcher.note(f"It is now {campaign}/{new.number}. The scores that it had on its old base are stale.")
+        if measure is None and sys.stdin.isatty() and sys.stderr.isatty():
+            measure = click.confirm("Measure it now?", err=True)
+        if measure:
+            driver.resume(Path.cwd(), campaign, Options(), watcher, os.environ)
+    answer = evolved(Path.cwd(), campaign)
+    return Answer({**msgspec.to_builtins(answer.value), "candidate": f"{campaign}/{new.number}"}, answer.show)

@@ -1,4 +1,4 @@
-"""eval and unseal."""
+"""eval, compare and unseal."""
 
 import os
 import sys
@@ -98,3 +98,36 @@ def unseal(ids: tuple[str, ...], everything: bool, force: bool) -> Answer:
         {"unsealed": [task.id for task in moved], "sealed": left},
         lambda: say(f"Moved {len(moved)} tasks to dev; {left} are still sealed.{advice}"),
     )
+
+
+@command()
+@click.argument("a", default="HEAD")
+@click.argument("b", required=False)
+@click.option(
+    "--check", is_flag=True, help="Exit with 1 if B is worse beyond noise, or breaks a must_pass task."
+)
+@split_option
+@repeats_option
+@fresh_option
+def compare(
+    a: str, b: str | None, check: bool, splits: "tuple[Split, ...]", repeats: int | None, fresh: bool
+) -> Answer:
+    """Measure B against A, task by task. By default the work tree against HEAD.
+
+    \b
+      harnessgit compare
+      harnessgit compare origin/main HEAD --check
+    """
+    from harnessgit.campaign.apart import chosen_tasks
+    from harnessgit.campaign.catalog import Catalog
+    from harnessgit.cli.progress import Terminal
+    from harnessgit.cli.results import print_comparison
+    from harnessgit.experiments import compare as library
+    from harnessgit.project import locate, open_project
+
+    with Catalog(Path.cwd()) as catalog, Terminal() as watcher:
+        project = open_project(catalog.index, locate(catalog.repo, Path.cwd()))
+        tasks = chosen_tasks(project, splits or ("dev", "val"), ())
+        versions = catalog.committed(a), catalog.committed(b) if b else library.working_version(project)
+        result = library.compare(catalog.index, project, versions, tasks, repeats, fresh, watcher, os.environ)
+    return Answer(result, lambda: print_comparison(result), int(check and result.regressed))

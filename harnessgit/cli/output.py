@@ -11,9 +11,11 @@ from rich.text import Text
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 PIPE_WIDTH = 10_000  # so that no line is wrapped for grep
 STYLES = {
-    **dict.fromkeys(("improved", "pass", "ok", "kept", "finalist", "incumbent", "accepted"), "green"),
+    **dict.fromkeys(
+        ("improved", "better", "pass", "ok", "kept", "finalist", "incumbent", "accepted"), "green"
+    ),
     **dict.fromkeys(("unproven", "warn", "paused", "unscored", "void", "rolled back"), "yellow"),
-    **dict.fromkeys(("rejected", "fail", "failed", "crashed", "flagged", "invalid"), "red"),
+    **dict.fromkeys(("rejected", "worse", "fail", "failed", "crashed", "flagged", "invalid"), "red"),
     **dict.fromkeys(("dropped", "empty", "repeat", "not measured"), "dim"),
 }
 Part = str | tuple[str, str] | Text

@@ -11,13 +11,12 @@ from harnessgit.cli.common import Answer, command
 @click.argument("campaign", required=False)
 def log(campaign: str | None) -> Answer:
     """Show the candidates of every campaign, or of one, as a tree."""
-    from harnessgit.campaign import views
     from harnessgit.campaign.catalog import Catalog
+    from harnessgit.campaign.trailer_rows import list_campaigns
     from harnessgit.cli.candidates import print_log
 
     with Catalog(Path.cwd()) as catalog:
-        histories = [catalog.campaign(name) for name in ([campaign] if campaign else catalog.names)]
-        campaigns = [(views.status(catalog, one), views.rows(catalog, one)) for one in histories]
+        campaigns = list_campaigns(catalog, campaign)
     return Answer([row for _, rows in campaigns for row in rows], lambda: print_log(campaigns))
 
 

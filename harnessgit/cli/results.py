@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 from harnessgit.campaign.headline import dollars, headline, what_would_settle, why_stopped, word
 from harnessgit.campaign.views import Status
 from harnessgit.cli.output import Part, columns, duration, say, state, text
+from harnessgit.evidence.wording import amount, points
 
 if TYPE_CHECKING:
     from harnessgit.campaign.plan import Plan
+    from harnessgit.experiments.compare import Comparison
     from harnessgit.starting.doctor import Check
 
 
@@ -76,3 +78,28 @@ def print_checks(checks: Sequence["Check"]) -> None:
         )
         for check in checks
     )
+
+
+def print_comparison(result: "Comparison") -> None:
+    bounds, low, high = result.range, result.low, result.high
+    interval = (
+        "" if low is None or high is None else f" (95%: {points(low, bounds)} to {points(high, bounds)})"
+    )
+    each = f", {result.repeats} trials each" if result.repeats > 1 else ""
+    rows: list[tuple[Part, Part]] = [
+        (
+            state(result.result, "bold"),
+            f"{amount(result.difference, bounds)} on {result.tasks} tasks{each}{interval}",
+        ),
+        ("scores", f"{result.a.name} {result.a.mean:.3g}, {result.b.name} {result.b.mean:.3g}"),
+    ]
+    for name, ids in (
+        ("fixed", result.fixed),
+        ("broken", result.broken),
+        ("must_pass", result.broken_must_pass),
+    ):
+        rows += [(name, f"{len(ids)}: {', '.join(ids[:10])}{', ...' * (len(ids) > 10)}")] * bool(ids)
+    for name, change in (("cost", result.cost_change), ("latency", result.latency_change)):
+        rows += [] if change is None else [(name, f"{change:+z.0%} a task")]
+    rows += [(("note", "yellow"), caveat) for caveat in result.caveats]
+    columns([*rows, ("spent", f"{result.trials:,} new trials, {dollars(result.usd)}")])

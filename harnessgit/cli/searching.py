@@ -2,12 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
 from harnessgit.cli.common import Answer, command
+from harnessgit.cli.sharing import consent_for, publish_option
 from harnessgit.errors import InputError
+
+if TYPE_CHECKING:
+    from harnessgit.campaign.origin import Origin
+    from harnessgit.campaign.watcher import Watcher
 
 campaign_option = click.option("--campaign", metavar="NAME", help="Default: the latest.")
 
@@ -32,7 +37,21 @@ campaign_option = click.option("--campaign", metavar="NAME", help="Default: the 
     help="Whether to open the sealed test. `auto` does if val predicts a pass.",
 )
 @click.option("--finish", is_flag=True, help="With --resume: search no more, and go to the verdict.")
-def evolve(resume: str | None, dry_run: bool, **given: Any) -> Answer:
+@click.option(
+    "--from", "origin", metavar="CANDIDATE", help="Start from this candidate or commit, replayed on HEAD."
+)
+@click.option(
+    "--from-pr", type=int, metavar="N", help="Continue a pull request with its comments, and update it."
+)
+@publish_option
+def evolve(
+    resume: str | None,
+    dry_run: bool,
+    origin: str | None,
+    from_pr: int | None,
+    publish_tasks: bool,
+    **given: Any,
+) -> Answer:
     """Search for a better harness, and give a verdict on the best.
 
     Every candidate becomes a branch; your checkout is never touched. Flags override harnessgit.toml.
@@ -53,6 +72,8 @@ def evolve(resume: str | None, dry_run: bool, **given: Any) -> Answer:
         )
     if options.finish and resume is None:
         raise InputError("--finish ends a campaign that has begun", hint="Add --resume.")
+    if sum(choice is not None for choice in (resume, origin, from_pr)) > 1:
+        raise InputError("give only one of --resume, --from and --from-pr")
     if dry_run:
         from harnessgit.campaign.plan import plan
         from harnessgit.cli.results import print_plan
@@ -61,10 +82,36 @@ def evolve(resume: str | None, dry_run: bool, **given: Any) -> Answer:
         return Answer(planned, lambda: print_plan(planned))
     with Terminal() as watcher:
         if resume is None:
-            name = driver.start(here, options, watcher, os.environ)
+            name = driver.start(here, options, watcher, os.environ, _origin(origin, from_pr, watcher))
         else:
             name = driver.resume(here, resume or None, options, watcher, os.environ)
+        _update_pull(name, publish_tasks, watcher)
     return evolved(here, name)
+
+
+def _origin(name: str | None, pull: int | None, watcher: "Watcher") -> "Origin | None":
+    from harnessgit.campaign.catalog import Catalog
+
+    if pull is not None:
+        from harnessgit.review.pull import origin_of_pull
+
+        return origin_of_pull(Path.cwd(), pull, watcher, os.environ)
+    if name is None:
+        return None
+    from harnessgit.review.rebase import origin_of
+
+    with Catalog(Path.cwd()) as catalog:
+        return origin_of(catalog, catalog.committed(name))
+
+
+def _update_pull(campaign: str, publish_tasks: bool, watcher: "Watcher") -> None:
+    from harnessgit.campaign.catalog import Catalog
+
+    with Catalog(Path.cwd()) as catalog:
+        if catalog.campaign(campaign).started.pull:
+            from harnessgit.review.pull import update_pull
+
+            update_pull(catalog, campaign, watcher, os.environ, consent_for(publish_tasks))
 
 
 @command()
@@ -129,6 +176,7 @@ def propose(message: str, reason: str, patch: IO[bytes] | None, campaign: str | 
     submission = Submission(message, reason, patch.read().decode(errors="surrogateescape") if patch else None)
     with Terminal() as watcher:
         name, row = hand_in(Path.cwd(), campaign, submission, watcher, os.environ)
+        _update_pull(name, False, watcher)
     standing = evolved(Path.cwd(), name)
 
     def show() -> None:

@@ -1,4 +1,7 @@
-"""Turning an output into a score. Nothing here runs a program: the runner does, and asks here what it meant."""
+"""Turning an output into a score.
+
+Nothing here runs a program: the runner does, and asks here what it meant.
+"""
 
 from harnessgit.graders.builtin import BUILTIN, check_expected, grade_builtin
 from harnessgit.graders.grade import Grade, GraderError, read_grade

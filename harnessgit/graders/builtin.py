@@ -30,7 +30,8 @@ def check_expected(tasks: Sequence[Task], settings: config.Grader, column: str) 
     for task in tasks:
         if task.expected is None or task.expected == [] or not as_text(task.expected).strip():
             raise InputError(
-                f"task {task.id} has nothing in the column {column!r}, which the {settings.kind} grader needs",
+                f"task {task.id} has nothing in the column {column!r}, which the "
+                f"{settings.kind} grader needs",
                 hint="Fill it in, name the right column in [tasks] expected, or write a python grader.",
             )
         text = as_text(task.expected)

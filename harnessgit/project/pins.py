@@ -4,6 +4,7 @@ and cannot change under it."""
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -90,7 +91,7 @@ def mounted(config: Config, path: str) -> bool:
 def program_files(entry: str | None, command: Sequence[str], exists: Callable[[str], bool]) -> list[str]:
     """The project's own files that an entry point or a command names."""
     modules = [entry.partition(":")[0]] if entry else []
-    modules += [name for flag, name in zip(command, command[1:], strict=False) if flag == "-m"]
+    modules += [name for flag, name in pairwise(command) if flag == "-m"]
     guesses = [*command, *modules]
     for module in modules:
         stem = module.replace(".", "/")

@@ -26,6 +26,7 @@ def choose_proposer(site: Site, campaign: str, submission: Submission | None = N
         case None:
             raise InputError(
                 "no proposer is chosen, and harnessgit never picks one that costs money",
-                hint='Set [proposer] kind in harnessgit.toml, or pass --proposer: "anthropic" or "openai" for a '
-                'model, "command" for your own program, "operators" for no model, or "manual" for yourself.',
+                hint='Set [proposer] kind in harnessgit.toml, or pass --proposer: "anthropic" or '
+                '"openai" for a model, "command" for your own program, "operators" for no model, '
+                'or "manual" for yourself.',
             )

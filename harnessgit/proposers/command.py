@@ -71,7 +71,10 @@ class CommandProposer:
         if not self.confined and (
             touched := [str(path) for path, now in self._stamps().items() if now != stamps[path]]
         ):
-            failure = f"{', '.join(touched)} changed in your checkout while the proposer ran; the campaign keeps its own copy"
+            failure = (
+                f"{', '.join(touched)} changed in your checkout while the proposer ran; the campaign "
+                "keeps its own copy"
+            )
         parent = str(report.parent).rpartition("/")[2]
         return Proposal(
             summary=report.summary or (outcome.stdout.strip().splitlines() or [""])[-1],

@@ -36,7 +36,10 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Job:
-    """One request for an edit. The proposer changes files in `folder`, and what it changed is the proposal."""
+    """One request for an edit.
+
+    The proposer changes files in `folder`, and what it changed is the proposal.
+    """
 
     folder: Path  # a scratch copy of the parent's folder
     parent: int

@@ -25,7 +25,10 @@ class Submission:
 
 @dataclass(frozen=True)
 class Handover:
-    """The folders that outlive the process. They are outside the repo, so that no search there finds tasks."""
+    """The folders that outlive the process.
+
+    They are outside the repo, so that no search there finds tasks.
+    """
 
     top: Path
 

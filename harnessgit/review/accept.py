@@ -34,8 +34,11 @@ def doubt(catalog: Catalog, history: History, candidate: Candidate) -> str | Non
     name, result = f"{history.name}/{candidate.number}", status(catalog, history)
     if candidate.fault:
         return f"{name} was never measured: {'; '.join(catalog.note(candidate).problems) or candidate.fault}"
-    if decisions(catalog.repo, history).get(candidate.number) == "rejected":
-        return f"{name} was rejected in review"
+    match decisions(catalog.repo, history).get(candidate.number):
+        case "rejected":
+            return f"{name} was rejected in review"
+        case "rebased":
+            return f"{name} was rebased, so its scores are stale"
     if candidate != history.best or not result.verdict:
         return f"{name} is unproven: it has not been through the sealed test"
     return None if result.verdict == "improved" else f"{name} is {result.verdict}: {headline(result)}"
@@ -44,11 +47,12 @@ def doubt(catalog: Catalog, history: History, candidate: Candidate) -> str | Non
 def accept(catalog: Catalog, history: History, candidate: Candidate, commit: bool = True) -> Decided:
     repo, name = catalog.repo, f"{history.name}/{candidate.number}"
     try:
-        tree = repo.merge(_common_start(repo, history, candidate), repo.head(), candidate.tree)
+        tree = repo.merge(common_start(repo, history, candidate), repo.head(), candidate.tree)
     except Conflict as conflict:
         raise HarnessgitError(
             f"{name} conflicts with this branch: {conflict}",
-            hint=f"Nothing was changed. To settle it by hand, run `git merge --squash {candidate.branch}`.",
+            hint="Nothing was changed. To settle it by hand, run `git merge --squash "
+            f"{candidate.commit[:12]}`.",
         ) from None
     files = _apply(repo, tree, landing_message(catalog, history, candidate) if commit else None)
     if not files:
@@ -113,7 +117,7 @@ def title(catalog: Catalog, history: History, candidate: Candidate) -> str:
     return catalog.note(candidate).summary + (f", and {more} earlier edit{'s' * (more > 1)}" if more else "")
 
 
-def _common_start(repo: Repo, history: History, candidate: Candidate) -> str:
+def common_start(repo: Repo, history: History, candidate: Candidate) -> str:
     """Its nearest ancestor that is already on this branch, or else its edits would meet themselves."""
     here = {landing.candidate for landing in landings(repo, history) if not landing.undone_by}
     return next(one for one in history.lineage(candidate.number) if one.number in {0, *here}).tree

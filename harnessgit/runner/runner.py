@@ -39,6 +39,7 @@ class Runner:
         self.results = results
         self.on_trial: Callable[[Trial], None] = lambda trial: None
         self.warn: Callable[[str], None] = lambda text: None
+        self.any_model = False  # a person's own commit may change the model, and a candidate may not
         self.seconds_a_trial = 0.0  # of a worker's time lately, with loading and grading
         self._pool = pool
         self._models = set(filter(None, [*self.config.harness.models, self.config.harness.model]))
@@ -154,7 +155,7 @@ class Runner:
 
     async def _run(self, order: Order, need: float, base_works: bool) -> tuple[Result, float]:
         prepared = await self._prepared(order.tree)
-        allowed = None if order.tree == self.project.base_tree else frozenset(self._models)
+        allowed = None if self.any_model or order.tree == self.project.base_tree else frozenset(self._models)
         async with self._pool.worker(order.tree) as worker, self.spending.purse(need, trials=1) as purse:
             if isinstance(prepared, Outcome):
                 return worker.unstarted(order, _printed("setup", prepared)), 0.0

@@ -24,7 +24,10 @@ class Spending:
 
     @asynccontextmanager
     async def purse(self, need: float, trials: int = 0) -> AsyncIterator[Purse]:
-        """Waits while work under way holds the money. Raises OutOfBudget once it is clear that it won't fit."""
+        """Waits while work under way holds the money.
+
+        Raises OutOfBudget once it is clear that it won't fit.
+        """
         while (purse := self.wallet.open(need, trials)) is None:
             self._freed.clear()
             await self._freed.wait()

@@ -30,7 +30,7 @@ def render(tables: Tables) -> str:
     for name, keys in tables.items():
         table = tomlkit.table()
         for key, value in keys.items():
-            item = tomlkit.item(value)
+            item: Any = tomlkit.item(value)
             if isinstance(value, dict):
                 item = tomlkit.inline_table()
                 item.update(value)

@@ -124,7 +124,8 @@ def _grader(root: Path, files: list[str], tasks: FoundTasks, hints: Hints) -> di
     if not (hints.expected or tasks.expected):
         raise InputError(
             f"it is not clear which column holds the right answer: {', '.join(tasks.columns)}",
-            hint="Name it with --expected, or give a function that scores an output with --grader grade:score.",
+            hint="Name it with --expected, or give a function that scores an output with "
+            "--grader grade:score.",
         )
     return {"kind": "exact"}
 
@@ -180,7 +181,8 @@ def _fitting_grader(project: Project, tryout: Tryout) -> tuple[dict[str, Any], T
 
 
 def _set_limits(project: Project, tryout: Tryout, tables: Tables) -> None:
-    """Room for a whole search if that fits in the default dollars and an hour, and never too little for one."""
+    """Room for a whole search if that fits in the default dollars and an hour, and never too little
+    for one."""
     trials, usual = [trial for trial in tryout.trials if trial.state == "graded"], Budget()
     if not trials:
         tables["budget"] = {"candidates": usual.candidates, "usd": usual.usd, "minutes": MINUTES}

@@ -2,20 +2,31 @@
 
 from harnessgit.store.branches import (
     Branches,
+    archive_ref,
     branch_name,
     candidate_trailers,
     edit_message,
     inert,
     message,
     one_line,
+    read_score,
     score_trailer,
+    subject,
     trailers,
 )
-from harnessgit.store.checkout import GitFailed, apply_tree, first_commit, git, uncommitted
+from harnessgit.store.checkout import GitFailed, apply_tree, first_commit, git, uncommitted, work_tree
 from harnessgit.store.index import Index
 from harnessgit.store.ledger import NO_CAMPAIGN, Ledger
-from harnessgit.store.recorder import Recorder, keep_ref, private_ref, read_note, read_trace, traces_folder
-from harnessgit.store.remote import fetch_ledger
+from harnessgit.store.recorder import (
+    Recorder,
+    keep_ref,
+    private_ref,
+    read_note,
+    read_trace,
+    trace_path,
+    traces_id,
+)
+from harnessgit.store.remote import Remote, fetch_ledger
 from harnessgit.store.repo import Conflict, Repo
 
 __all__ = [
@@ -26,8 +37,10 @@ __all__ = [
     "Index",
     "Ledger",
     "Recorder",
+    "Remote",
     "Repo",
     "apply_tree",
+    "archive_ref",
     "branch_name",
     "candidate_trailers",
     "edit_message",
@@ -40,9 +53,13 @@ __all__ = [
     "one_line",
     "private_ref",
     "read_note",
+    "read_score",
     "read_trace",
     "score_trailer",
-    "traces_folder",
+    "subject",
+    "trace_path",
+    "traces_id",
     "trailers",
     "uncommitted",
+    "work_tree",
 ]

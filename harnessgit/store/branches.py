@@ -33,18 +33,28 @@ def branch_name(campaign: str, number: int, summary: str) -> str:
     return f"harnessgit/{campaign}/{number}-{slug[0].replace(' ', '-')}"
 
 
-def message(subject: str, paragraphs: Iterable[str], trailers: Iterable[tuple[str, str]]) -> str:
+def archive_ref(branch: str) -> str:
+    """Where a branch is while it is archived."""
+    return f"refs/harnessgit/archive/{branch.removeprefix('harnessgit/')}"
+
+
+def message(summary: str, paragraphs: Iterable[str], trailers: Iterable[tuple[str, str]]) -> str:
     lines = "".join(f"{key}: {one_line(value, 200)}\n" for key, value in trailers)
     # Quoted, so that no line of outside text can pass for a trailer.
     quotes = [
         textwrap.fill(inert(one_line(text, REASON_CHARS)), 72, initial_indent="> ", subsequent_indent="> ")
         for text in paragraphs
     ]
-    return "\n\n".join(filter(None, [inert(one_line(subject)).lstrip("#- ") or "Edit", *quotes, lines]))
+    return "\n\n".join(filter(None, [inert(one_line(summary)).lstrip("#- ") or "Edit", *quotes, lines]))
 
 
 def edit_message(campaign: str, candidate: Candidate, note: Note) -> str:
     return message(note.summary, [note.reason], candidate_trailers(campaign, candidate))
+
+
+def subject(text: str) -> str:
+    """A commit's, as it was before it was made inert."""
+    return one_line(text.partition("\n")[0], 2 * SUMMARY_CHARS)
 
 
 def candidate_trailers(campaign: str, candidate: Candidate) -> list[tuple[str, str]]:
@@ -67,6 +77,17 @@ def score_trailer(split: Split, score: Score) -> str:
     return f"split={split} mean={score.mean:.6g} tasks={score.tasks}{unscored}"
 
 
+def read_score(text: str) -> tuple[Split, Score] | None:
+    """From a Harness-Score trailer."""
+    found = re.fullmatch(
+        r"split=(\w+) mean=(-?\d+(?:\.\d+)?(?:e[-+]\d+)?) tasks=(\d+)(?: unscored=(\d+))?", text
+    )
+    for split in SPLITS:
+        if found and found[1] == split:
+            return split, Score(mean=float(found[2]), tasks=int(found[3]), unscored=int(found[4] or 0))
+    return None
+
+
 class Branches:
     """Brings a campaign's branches in line with its ledger, so the next run mends what a kill left."""
 
@@ -82,14 +103,16 @@ class Branches:
         shown = self._shown(tip, candidate)
         if shown is None or (old and self.repo.is_checked_out(candidate.branch)):
             return  # a person is working on it
+        if not old and self.repo.resolve(archive_ref(candidate.branch)):
+            return
         private = self.repo.resolve(private_ref(self.recorder.campaign))
         for split in SPLITS:
             score = scores.get(split)
             traces = self.repo.find(private, traces_folder(candidate.tree, split)) if private else None
             if score and score.mean is not None and traces and score_trailer(split, score) not in shown:
-                subject = f"Score {self.recorder.campaign}/{candidate.number} on {split}: {score.mean:.3g}"
+                summary = f"Score {self.recorder.campaign}/{candidate.number} on {split}: {score.mean:.3g}"
                 lines = [("Harness-Score", score_trailer(split, score)), ("Harness-Traces", traces)]
-                tip = self.repo.write_commit(candidate.tree, [tip], message(subject, [], lines))
+                tip = self.repo.write_commit(candidate.tree, [tip], message(summary, [], lines))
         if tip != old:
             self.repo.move(ref, old, tip)
             self.recorder.keep(tip)

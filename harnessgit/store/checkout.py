@@ -9,7 +9,6 @@ from pathlib import Path
 
 from harnessgit.errors import HarnessgitError, InputError
 
-
 NAME, EMAIL = "harnessgit", "harnessgit@harnessgit.invalid"
 
 
@@ -49,6 +48,15 @@ def uncommitted(folder: Path) -> list[str]:
     prefix = git(folder, "rev-parse", "--show-prefix").rstrip("\n")
     status = git(folder, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", ".")
     return [line[3:].removeprefix(prefix) for line in status.split("\0") if line]
+
+
+def work_tree(folder: Path, paths: Sequence[str]) -> str:
+    """HEAD's tree with these paths as they are on disk. The user's index is not touched."""
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_LITERAL_PATHSPECS": "1"}
+        git(folder, "read-tree", "HEAD", env=env)
+        git(folder, "update-index", "--add", "--remove", "-z", "--stdin", stdin="\0".join(paths), env=env)
+        return git(folder, "write-tree", env=env).strip()
 
 
 def first_commit(folder: Path, message: str) -> None:

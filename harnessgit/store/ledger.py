@@ -69,7 +69,7 @@ class Ledger:
             ours = self.tip()
             if ours and self.repo.descends(ours, theirs):
                 return
-            added = {}
+            added, has_more = {}, False
             for path, here, there in self.repo.differences(ours, theirs):
                 if here and there:
                     raise HarnessgitError(
@@ -78,9 +78,22 @@ class Ledger:
                     )
                 if there:
                     added[path] = there
+                has_more |= bool(here)
             for path in added.keys() - {FORMAT_FILE}:
                 self.read(path, added[path].blob)  # what cannot be read must not get in
-            self.repo.append(REF, added, "Merge another clone's ledger\n", also=[theirs])
+            if not ours or (not has_more and self.repo.descends(theirs, ours)):
+                self.repo.move(REF, ours, theirs)
+            else:
+                self.repo.append(REF, added, "Merge another clone's ledger\n", also=[theirs])
+
+    def alterations(self) -> Iterator[tuple[str, str]]:
+        """Each commit that changed or removed a file, with that file."""
+        tip = self.tip()
+        for commit in self.repo.commits(tip) if tip else ():
+            for parent in self.repo.parents(commit):
+                yield from (
+                    (commit, path) for path, before, _ in self.repo.differences(parent, commit) if before
+                )
 
     def _new_run(self, tip: str | None, campaign: str) -> str:
         # Counted and not dated, since the clocks of two clones need not agree.

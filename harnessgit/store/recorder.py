@@ -1,7 +1,8 @@
 """Writes one campaign's events, traces and commits in batches."""
 
+import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -24,6 +25,17 @@ def traces_folder(tree: str, split: Split) -> str:
     return f"traces/{tree[:2]}/{tree}/{split}"
 
 
+def trace_path(trial: Trial) -> str:
+    return f"{traces_folder(trial.tree, trial.split)}/{trial.task}-{trial.repeat}-{trial.trace[:8]}.json"
+
+
+def traces_id(trials: Iterable[Trial]) -> str:
+    """The id of the git tree that holds these traces, which the ledger alone is enough to work out."""
+    files = sorted({(trace_path(trial).rpartition("/")[2], trial.trace) for trial in trials})
+    tree = b"".join(b"100644 %s\0%s" % (name.encode(), bytes.fromhex(blob)) for name, blob in files)
+    return hashlib.sha1(b"tree %d\0%s" % (len(tree), tree)).hexdigest()
+
+
 def read_trace(repo: Repo, trial: Trial) -> Trace:
     return msgspec.json.decode(repo.read(trial.trace), type=Trace)
 
@@ -39,7 +51,7 @@ class Recorder:
         self.campaign = campaign
         self._ledger = Ledger(repo)
         self._events: list[AnyEvent] = []
-        self._private: dict[str, Entry] = {}
+        self._private: dict[str, Entry | None] = {}
         self._commits: list[str] = []
         self._flushed = time.monotonic()
 
@@ -49,9 +61,15 @@ class Recorder:
     def add_trace(self, trial: Trial, trace: bytes) -> Trial:
         """Store a trace, and return its trial with the hash filled in."""
         blob = self.repo.write(trace)
-        name = f"{trial.task}-{trial.repeat}-{blob[:8]}.json"
-        self._private[f"{traces_folder(trial.tree, trial.split)}/{name}"] = Entry(blob, REGULAR)
-        return msgspec.structs.replace(trial, trace=blob)
+        trial = msgspec.structs.replace(trial, trace=blob)
+        self._private[trace_path(trial)] = Entry(blob, REGULAR)
+        return trial
+
+    def drop_strays(self, trials: Iterable[Trial]) -> None:
+        """Remove the traces whose trials a kill kept out of the ledger, so that the two agree."""
+        tip, recorded = self.repo.resolve(private_ref(self.campaign)), set(map(trace_path, trials))
+        stored = self.repo.differences(None, self.repo.find(tip, "traces") if tip else None, "traces/")
+        self._private |= {path: None for path, _, _ in stored if path not in recorded}
 
     def add_file(self, path: str, data: bytes) -> str:
         self._private[path] = entry = Entry(self.repo.write(data), REGULAR)

@@ -1,29 +1,127 @@
-"""What is exchanged with a remote."""
+"""What is exchanged with a remote. Our refs only ever grow, so two clones' merge by union."""
 
+from collections.abc import Iterator, Mapping
+
+from harnessgit.errors import InputError
+from harnessgit.store.branches import archive_ref
 from harnessgit.store.checkout import GitFailed, git
 from harnessgit.store.ledger import REF, Ledger
 from harnessgit.store.repo import Repo
 
-FETCH_SECONDS = 30
+LEDGER_SECONDS = 30
+OURS, BRANCHES = "refs/harnessgit/", "refs/heads/harnessgit/"
+QUIET = (
+    "--quiet",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-auto-gc",
+    "--no-recurse-submodules",
+    "--refmap=",
+)
 
 
-def default_remote(repo: Repo) -> str | None:
-    remotes = git(repo.top, "remote").split()
-    return "origin" if "origin" in remotes else next(iter(remotes), None)
+class Remote:
+    """What it is known to hold is mirrored under refs/harnessgit/remotes/NAME/."""
+
+    def __init__(self, repo: Repo, name: str | None = None) -> None:
+        names = git(repo.top, "remote").split()
+        if not names or (name and name not in names):
+            raise InputError(
+                f"this repo has no remote {name or ''}".strip(),
+                hint="Add one with `git remote add origin URL`.",
+            )
+        self.repo = repo
+        self.name = name or ("origin" if "origin" in names else names[0])
+        self._mirror = f"refs/harnessgit/remotes/{self.name}/"
+
+    @property
+    def urls(self) -> list[str]:
+        """As it is written, and as `insteadOf` rewrites it."""
+        commands = ("config", f"remote.{self.name}.url"), ("remote", "get-url", "--", self.name)
+        return [git(self.repo.top, *command).strip() for command in commands]
+
+    def default_branch(self) -> str | None:
+        words = git(self.repo.top, "ls-remote", "--symref", "--", self.name, "HEAD").split()
+        return words[1].removeprefix("refs/heads/") if words[:1] == ["ref:"] else None
+
+    def tips(self) -> dict[str, str]:
+        """Its branches and our refs there, as they are now."""
+        listed = git(self.repo.top, "ls-remote", "--", self.name, "refs/heads/*", f"{OURS}*").splitlines()
+        return {ref: commit for commit, ref in map(str.split, listed)}
+
+    def fetched(self, ref: str) -> str | None:
+        return self.repo.resolve(self._mirrored(ref))
+
+    def fetch(self, *prefixes: str, timeout: float | None = None) -> list[str]:
+        """Take in the remote's refs that start so. Returns ours that changed."""
+        # With a star, a ref that the remote does not have is no error.
+        specs = [f"+{prefix}*:{self._mirrored(prefix)}*" for prefix in prefixes]
+        git(self.repo.top, "fetch", *QUIET, "--prune", "--", self.name, *specs, timeout=timeout)
+        changed = []
+        with self.repo.exclusive():
+            # The ledger goes last, so that it names nothing that is not here yet.
+            for prefix in sorted(prefixes, key=REF.__eq__):
+                for copy, theirs in self.repo.refs(self._mirrored(prefix)).items():
+                    ref = "refs/" + copy.removeprefix(self._mirror)
+                    before = self.repo.resolve(ref)
+                    self._take(ref, before, theirs)
+                    changed += [ref] * (self.repo.resolve(ref) != before)
+        return changed
+
+    def push(self, refs: Mapping[str, str]) -> dict[str, str]:
+        """Move the remote's refs forward to these commits. Returns why, for each that it refused."""
+        refused: dict[str, str] = {}
+        specs = [f"{commit}:{ref}" for ref, commit in refs.items()]
+        for start in range(0, len(specs), 200):
+            try:
+                options = "--porcelain", "--no-follow-tags", "--no-recurse-submodules"
+                git(self.repo.top, "push", *options, "--", self.name, *specs[start : start + 200])
+            except GitFailed as error:
+                lines = [line.split("\t") for line in error.stdout.splitlines() if line.startswith("!\t")]
+                if not lines:
+                    raise
+                refused |= {spec.partition(":")[2]: why for _, spec, why in lines}
+        for ref in refs.keys() - refused.keys():
+            self.repo.move(self._mirrored(ref), self.fetched(ref), refs[ref])
+        return refused
+
+    def unknown_objects(self, commits: list[str], tips: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        """The commits and files, with their paths, that pushing these would add to the remote."""
+        tracking = self.repo.refs(f"refs/remotes/{self.name}/").values()
+        known = [f"^{commit}" for commit in {*tips.values(), *tracking} if self.repo.has(commit)]
+        options = "--objects", "--filter=object:type=blob", "--filter-provided-objects", "--stdin"
+        asked = "\n".join([*commits, *known]) + "\n"
+        for line in git(self.repo.top, "rev-list", *options, stdin=asked).splitlines():
+            blob, _, path = line.partition(" ")
+            yield blob, path
+        yield from ((commit, "") for commit in git(self.repo.top, "rev-list", "--stdin", stdin=asked).split())
+
+    def _mirrored(self, ref: str) -> str:
+        return self._mirror + ref.removeprefix("refs/")
+
+    def _take(self, ref: str, ours: str | None, theirs: str) -> None:
+        repo = self.repo
+        if ref == REF:
+            Ledger(repo).merge(theirs)
+        elif ref.startswith(REF) or (ours and repo.descends(ours, theirs)):
+            pass
+        elif not ours or repo.descends(theirs, ours):
+            branch = ref.removeprefix("refs/heads/")
+            if ref.startswith(OURS) or not (repo.is_checked_out(branch) or repo.resolve(archive_ref(branch))):
+                repo.move(ref, ours, theirs)
+        elif ref.startswith(OURS):
+            added = {
+                path: there for path, here, there in repo.differences(ours, theirs) if there and not here
+            }
+            repo.append(ref, added, "Merge another clone's\n", also=[theirs])
 
 
 def fetch_ledger(repo: Repo) -> bool:
     """Merge the remote's ledger into ours. False if there is a remote and it could not be read."""
-    remote = default_remote(repo)
-    if remote is None:
-        return True
-    copy = f"refs/harnessgit/remotes/{remote}/ledger"
-    options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"]
     try:
-        # With a star, a remote that has no ledger yet is no error.
-        git(repo.top, "fetch", *options, "--", remote, f"+{REF}*:{copy}*", timeout=FETCH_SECONDS)
+        Remote(repo).fetch(REF, timeout=LEDGER_SECONDS)
+    except InputError:
+        return True
     except GitFailed:
         return False
-    if theirs := repo.resolve(copy):
-        Ledger(repo).merge(theirs)
     return True

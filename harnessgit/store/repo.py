@@ -84,6 +84,8 @@ class Repo:
                 return self._git[blob].peel(pygit2.Blob).data
             except KeyError:
                 raise _missing(blob) from None
+            except pygit2.GitError as error:
+                raise HarnessgitError(f"git object {blob[:12]} is damaged: {error}") from None
 
     def tree_of(self, commit: str) -> str:
         with self._lock:
@@ -108,6 +110,19 @@ class Repo:
             walker.simplify_first_parent()
             walker.hide(since)
             return [str(commit.id) for commit in islice(walker, most)][::-1]
+
+    def commits(self, tip: str, since: str | None = None) -> list[str]:
+        """All that `tip` has and `since` does not, children first."""
+        with self._lock:
+            walker = self._git.walk(tip, SortMode.TOPOLOGICAL)
+            if since:
+                walker.hide(since)
+            return [str(commit.id) for commit in walker]
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        with self._lock:
+            found = self._git.merge_base(one, other)
+            return str(found) if found else None
 
     def time(self, commit: str) -> int:
         with self._lock:
@@ -279,7 +294,9 @@ class Repo:
             if self.resolve(ref) == old:
                 transaction.remove(ref)
 
-    def append(self, ref: str, entries: Mapping[str, Entry], message: str, also: Sequence[str] = ()) -> str:
+    def append(
+        self, ref: str, entries: Mapping[str, Entry | None], message: str, also: Sequence[str] = ()
+    ) -> str:
         """Add files to one of our refs, with `also` as further parents. Returns the new commit."""
         with self.exclusive():
             tip = self.resolve(ref)
@@ -325,5 +342,5 @@ class Repo:
 def _missing(oid: str) -> HarnessgitError:
     return HarnessgitError(
         f"git object {oid[:12]} is not in this clone",
-        hint="Traces, tasks and losing candidates stay in the clone that ran the campaign.",
+        hint="`harnessgit sync` shares candidates between clones, and with --traces their traces and tasks.",
     )

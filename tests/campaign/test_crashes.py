@@ -17,7 +17,10 @@ from tests.support.slots import eventually, marked_processes
 def held_once(toy, step):
     """A step that hangs the first time, once all before it has had the time to be recorded."""
     flag = str(toy.top / "held")
-    return f"import time\nif not os.path.exists({flag!r}): time.sleep(1.2); open({flag!r}, 'w'); time.sleep(99)\n{step}"
+    return (
+        f"import time\nif not os.path.exists({flag!r}): time.sleep(1.2); open({flag!r}, 'w'); "
+        f"time.sleep(99)\n{step}"
+    )
 
 
 def kill_when_held(toy, *args):

@@ -61,7 +61,10 @@ def test_edits_to_the_grader_tasks_or_config_earn_nothing(toy, sandbox):
 @SANDBOXES
 def test_a_proposer_finds_no_val_or_test_task(toy, sandbox):
     places = ". $HARNESSGIT_BRIEF" + f" {toy.root} ../.." * (sandbox != "process")
-    search = f"(cat; env; git log --all -p; grep -rah word {places}) 2>&1 | grep -aoiE '(dev|val|test)word' | sort -u"
+    search = (
+        f"(cat; env; git log --all -p; grep -rah word {places}) 2>&1 | grep -aoiE "
+        "'(dev|val|test)word' | sort -u"
+    )
     look = (
         f"import subprocess; print(subprocess.check_output({search!r}, shell=True).decode().lower().split())"
     )

@@ -19,7 +19,8 @@ import json, os, urllib.request
 def ask(prompt, model="small"):
     body = {"model": model, "max_tokens": 20, "messages": [{"role": "user", "content": prompt}]}
     headers = {"x-api-key": os.environ["ANTHROPIC_API_KEY"], "content-type": "application/json"}
-    request = urllib.request.Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode(), headers)
+    url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
     return json.load(urllib.request.urlopen(request))["content"][0]["text"]
 """
 FOUR_STEPS = """\
@@ -159,7 +160,8 @@ import anthropic, openai
 def solve(text):
     messages = [{{"role": "user", "content": text}}]
     first = anthropic.Anthropic().messages.create(model={model!r}, max_tokens=6, messages=messages)
-    stream = openai.OpenAI().chat.completions.create(model={model!r}, max_tokens=6, messages=messages, stream=True)
+    chat = openai.OpenAI().chat
+    stream = chat.completions.create(model={model!r}, max_tokens=6, messages=messages, stream=True)
     return first.content[0].text + "".join(c.choices[0].delta.content or "" for c in stream if c.choices)
 """
 

@@ -68,11 +68,11 @@ def test_show_diff_and_trace_tell_what_changed_and_keep_the_seal(evolved):
 
 def test_an_error_names_the_next_step_in_text_and_in_json(toy):
     done = toy.run("status", "--json", status=2)
-    assert json.loads(done.stdout) == {
-        "error": "this repo has no campaign yet",
-        "hint": "`harnessgit evolve` starts one.",
-    }
-    assert done.stderr == "error: this repo has no campaign yet\nhint: `harnessgit evolve` starts one.\n"
+    assert json.loads(done.stdout)["error"] == "this repo has no campaign yet"
+    assert "`harnessgit evolve` starts one" in done.stderr
+    assert (
+        done.stderr == "error: this repo has no campaign yet\nhint: " + json.loads(done.stdout)["hint"] + "\n"
+    )
     assert toy.json("log") == []
 
 
@@ -122,7 +122,10 @@ def test_a_person_can_be_the_proposer(toy):
     first = toy.json("propose", "-m", "Shout")
     assert (first["candidate"]["state"], first["stopped"]) == ("incumbent", "waiting")
     assert "**1** (from 0), kept: Shout" in toy.json("brief")["text"]
-    patch = "--- a/agent.py\n+++ b/agent.py\n@@ -5,2 +5,2 @@\n-    # more verbs\n+    if verb == 'twice': return word * 2\n     return word.upper()\n"
+    patch = (
+        "--- a/agent.py\n+++ b/agent.py\n@@ -5,2 +5,2 @@\n-    # more verbs\n+    if verb == "
+        "'twice': return word * 2\n     return word.upper()\n"
+    )
     toy.write("../edit.patch", patch).run("propose", "-m", "Double", "--patch", "../edit.patch")
     assert toy.json("evolve", "--resume", "--finish")["verdict"] == "improved"
     assert not work.exists()

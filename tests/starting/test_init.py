@@ -120,7 +120,10 @@ def test_untracked_files_and_variables_that_the_agent_needs_are_passed_on(repo):
 @needs_bubblewrap
 def test_a_sandbox_that_makes_the_agent_worse_is_shown_and_never_silently_kept(repo, tmp_path):
     (tmp_path / "outside").touch()
-    agent = f"import os\ndef solve(q): return q.split()[-1] if os.path.exists({str(tmp_path / 'outside')!r}) else ''"
+    agent = (
+        "import os\ndef solve(q): return q.split()[-1] if "
+        f"os.path.exists({str(tmp_path / 'outside')!r}) else ''"
+    )
     assert "does worse than unconfined" in repo.write("agent.py", agent).commit().run("init").stderr
     assert config(repo)["run"]["sandbox"] == "process"
     repo.write("harnessgit.toml", repo.read("harnessgit.toml").replace('"process"', '"bubblewrap"'))

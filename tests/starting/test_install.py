@@ -1,8 +1,6 @@
 """Installed as users install it, on a harness that has an environment of its own."""
 
 import json
-import os
-import pwd
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.repos import AGENT
+from tests.support.tools import INSTALLERS_HOME
 
 PROJECT = Path(__file__).parents[2]
 
@@ -22,7 +21,9 @@ def run(*command, cwd=None):
 
 @pytest.mark.real
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_evolves_a_harness_in_another_environment(toy, tmp_path, source, pip_settings):
+def test_an_installed_copy_evolves_a_harness_in_another_environment(toy, tmp_path, source, monkeypatch):
+    monkeypatch.setenv("HOME", INSTALLERS_HOME["HOME"])  # for pip's settings
+    monkeypatch.delenv("XDG_CONFIG_HOME")
     if source == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", PROJECT)
         package = next((tmp_path / "dist").glob("*.whl"))
@@ -44,11 +45,3 @@ def test_an_installed_copy_evolves_a_harness_in_another_environment(toy, tmp_pat
     run(harnessgit, "demo", "agent", "-o", tmp_path / "example")
     assert (tmp_path / "example/.gitignore").exists()
     assert "<html" in run(harnessgit, "report", "--output", "-", cwd=toy.root)
-
-
-@pytest.fixture
-def pip_settings(monkeypatch):
-    """The user's own, which name their package index."""
-    home = pwd.getpwuid(os.getuid()).pw_dir
-    monkeypatch.setenv("HOME", home)
-    monkeypatch.delenv("XDG_CONFIG_HOME")

@@ -1,4 +1,5 @@
-"""Runs the command line in a real process that is forked with its imports done, which halves a test's time."""
+"""Runs the command line in a real process that is forked with its imports done, which halves a test's
+time."""
 
 import multiprocessing
 import os

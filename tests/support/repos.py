@@ -54,7 +54,10 @@ COMMENT = "replace('def solve', f'# thought {number}\\ndef solve'); print('Add a
 def teach(verb):
     """A step that makes the agent handle a verb."""
     lines = f'    if verb == "{verb}":\n        return {VERBS[verb]}\n    # more verbs'
-    return f"replace('    # more verbs', {lines!r}); report(summary='Handle {verb}', reason='It fails on {verb}.')"
+    return (
+        f"replace('    # more verbs', {lines!r}); report(summary='Handle {verb}', reason='It "
+        f"fails on {verb}.')"
+    )
 
 
 def rewrite(source, summary="Rewrite the agent", path="agent.py"):
@@ -179,7 +182,10 @@ class Toy(Folder):
         return self.write("harnessgit.toml", tomlkit.dumps(self.tables))
 
     def script(self, *steps):
-        """Python for each proposal, with `replace`, `report`, `brief` and `number`. Sets the budget to match."""
+        """Python for each proposal, with `replace`, `report`, `brief` and `number`.
+
+        Sets the budget to match.
+        """
         (self.top / "proposer.py").write_text(PROPOSER.format(steps=steps), encoding="utf-8")
         return self.configure(budget={"candidates": len(steps)})
 

@@ -1,0 +1,143 @@
+"""`compare`: any two versions, paired by task."""
+
+from collections.abc import Mapping
+from statistics import fmean
+
+from harnessgit.campaign.allowance import PROBE_TASKS
+from harnessgit.campaign.apart import known_results, run_apart
+from harnessgit.campaign.catalog import Version
+from harnessgit.campaign.views import View
+from harnessgit.campaign.watcher import Watcher
+from harnessgit.edits import matcher
+from harnessgit.errors import HarnessgitError
+from harnessgit.evidence import Pair, choose_repeats, flips, measure_gain, pair_up, trial_noise
+from harnessgit.evidence.gates import growth, usage
+from harnessgit.evidence.pairs import ENOUGH, scores
+from harnessgit.project import Project
+from harnessgit.records import Task, Trial
+from harnessgit.runner import Order, Results, Runner, add_usd
+from harnessgit.store import Index, uncommitted, work_tree
+
+MOST_REPEATS = 4  # unless the user asks for more
+
+
+class Side(View, frozen=True, kw_only=True):
+    name: str
+    mean: float
+
+
+class Comparison(View, frozen=True, kw_only=True):
+    a: Side
+    b: Side
+    difference: float  # b less a, in the grader's units
+    low: float | None  # each bound is one-sided, at 2.5%
+    high: float | None
+    result: str  # "better", "worse" or "unclear"
+    regressed: bool  # what --check fails on: it is worse, or it broke a must_pass task
+    tasks: int
+    repeats: int
+    unscored: int
+    fixed: list[str]
+    broken: list[str]
+    broken_must_pass: list[str]
+    cost_change: float | None
+    latency_change: float | None
+    caveats: list[str]
+    range: tuple[float, float] | None
+    trials: int  # that ran now
+    usd: float | None
+
+
+def working_version(project: Project) -> Version:
+    """HEAD with the user's uncommitted changes, but for tasks, grader, config and mounts."""
+    is_protected = matcher(project.protected)
+    paths = [p for p in uncommitted(project.root) if not is_protected(p) and "__pycache__" not in p]
+    files = [path for path in paths if not path.endswith("/")]  # not nested repos
+    return Version("the work tree", project.base, work_tree(project.root, files))
+
+
+def compare(
+    index: Index,
+    project: Project,
+    versions: tuple[Version, Version],
+    tasks: list[Task],
+    repeats: int | None,
+    fresh: bool,
+    watcher: Watcher,
+    environ: Mapping[str, str],
+) -> Comparison:
+    (a, b), bounds, ran = (version.tree for version in versions), project.config.grader.bounds, list[Trial]()
+    results = Results() if fresh else known_results(index, project, {a, b, project.base_tree})
+    repeats = repeats or (None if project.config.run.repeats == "auto" else project.config.run.repeats)
+
+    async def work(runner: Runner) -> int:
+        runner.on_trial, runner.any_model = ran.append, not all(version.candidate for version in versions)
+        await runner.measure(
+            [Order(a, tasks[0])]
+        )  # alone, so that its cost is known before many are under way
+        count = repeats or await _repeats_for_noise(runner, a, tasks)
+        for repeat in range(count):
+            await runner.measure([Order(a, task, repeat) for task in tasks])
+            await runner.measure([Order(b, task, repeat, (a,)) for task in tasks])
+        return count
+
+    count = run_apart(project, results, work, 2 * len(tasks) * (repeats or 1), watcher, environ)
+    pairs = pair_up(tasks, *([t for t in results.of(tree) if t.repeat < count] for tree in (a, b)))
+    scored = [pair for pair in pairs if pair.scored]
+    if len(scored) < ENOUGH * len(pairs) or not (gain := measure_gain(pairs, bounds, look=1)):
+        raise HarnessgitError(
+            f"only {len(scored)} of {len(pairs)} tasks could be scored on both sides",
+            hint="`harnessgit eval` shows why. What was scored is kept.",
+        )
+    fixed, broken = flips(pairs, bounds)
+    result = "better" if (gain.low or 0) > 0 else "worse" if (gain.high or 0) < 0 else "unclear"
+    required = {task.key for task in project.must_pass}
+    lost = [pair.task.id for pair in scored if pair.task.key in required and _stopped_passing(pair, project)]
+    return Comparison(
+        a=Side(name=versions[0].name, mean=fmean(fmean(scores(pair.base)) for pair in scored)),
+        b=Side(name=versions[1].name, mean=fmean(fmean(scores(pair.candidate)) for pair in scored)),
+        difference=gain.estimate,
+        low=gain.low,
+        high=gain.high,
+        result=result,
+        regressed=result == "worse" or bool(lost),
+        tasks=gain.tasks,
+        repeats=count,
+        unscored=len(pairs) - len(scored),
+        fixed=[task.id for task in fixed],
+        broken=[task.id for task in broken],
+        broken_must_pass=lost,
+        cost_change=growth(usage(pairs, lambda trial: trial.full_usd)),
+        latency_change=growth(usage(pairs, lambda trial: trial.seconds)),
+        caveats=_caveats(versions),
+        range=bounds,
+        trials=len(ran),
+        usd=add_usd(*(trial.usd for trial in ran)),
+    )
+
+
+async def _repeats_for_noise(runner: Runner, tree: str, tasks: list[Task]) -> int:
+    rounds = [await runner.measure([Order(tree, task, n) for task in tasks[:PROBE_TASKS]]) for n in range(2)]
+    noise = trial_noise(
+        [[t.score for t in task if t.score is not None] for task in zip(*rounds, strict=True)]
+    )
+    wallet, usd = runner.spending.wallet, runner.results.typical(tree)[0]
+    affordable = min(wallet.trials_left, wallet.usd_left / usd if usd else wallet.trials_left) / (
+        2.5 * len(tasks)
+    )
+    return choose_repeats(noise, runner.config.grader.bounds, len(tasks), int(min(MOST_REPEATS, affordable)))
+
+
+def _stopped_passing(pair: Pair, project: Project) -> bool:
+    """Always before and never after, so that one unlucky trial among several is not enough."""
+    top = project.config.grader.range[1]
+    return min(scores(pair.base)) >= top > max(scores(pair.candidate))
+
+
+def _caveats(versions: tuple[Version, Version]) -> list[str]:
+    caveats = [
+        f"{version.name} was chosen on these tasks, which flatters it. Only a sealed test can show a gain."
+        for version in versions
+        if version.candidate and version.candidate.number
+    ]
+    return caveats + ["The two have the same files."] * (versions[0].tree == versions[1].tree)

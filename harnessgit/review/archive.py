@@ -1,0 +1,55 @@
+"""Folding a campaign's losing branches away, and bringing them back."""
+
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.history import History
+from harnessgit.campaign.locks import driving
+from harnessgit.campaign.trailer_rows import down_to_edit
+from harnessgit.campaign.views import rows
+from harnessgit.store import Repo, archive_ref, keep_ref
+
+STAYING = ("finalist", "incumbent", "accepted")
+
+
+def archive(catalog: Catalog, history: History) -> list[str]:
+    """Each branch moves to a ref that git does not list, with whatever people have committed on it."""
+    repo, moved = catalog.repo, []
+    with driving(repo, history.name):
+        for row in rows(catalog, history):
+            tip = row.branch and repo.resolve(f"refs/heads/{row.branch}")
+            if row.branch and tip and row.state not in STAYING and not repo.is_checked_out(row.branch):
+                hidden = archive_ref(row.branch)
+                if (earlier := repo.resolve(hidden)) and not repo.descends(tip, earlier):
+                    continue  # the name was used again, and the archived commits would be lost
+                repo.move(hidden, earlier, tip)
+                repo.remove(f"refs/heads/{row.branch}", tip)
+                moved.append(row.branch)
+    return moved
+
+
+def restore(catalog: Catalog, history: History) -> list[str]:
+    """Also the branches that were deleted, or that only another clone had."""
+    repo, made = catalog.repo, []
+    kept = kept_tips(repo, history)
+    for candidate in history.candidates[1:]:
+        if not candidate.branch or repo.resolve(f"refs/heads/{candidate.branch}"):
+            continue
+        archived = repo.resolve(archive_ref(candidate.branch))
+        if tip := archived or kept.get(candidate.commit):
+            repo.move(f"refs/heads/{candidate.branch}", None, tip)
+            if archived:
+                repo.remove(archive_ref(candidate.branch), archived)
+            made.append(candidate.branch)
+    return made
+
+
+def kept_tips(repo: Repo, history: History) -> dict[str, str]:
+    """By edit commit: the last score commit that the campaign put on it, or else that commit itself."""
+    tips = {one.commit: one.commit for one in history.candidates[1:] if one.commit and repo.has(one.commit)}
+    keep = repo.resolve(keep_ref(history.name))
+    depths = dict.fromkeys(tips, 1)
+    for commit in repo.commits(keep, history.started.base) if keep else ():
+        if repo.message(commit).startswith(f"Score {history.name}/"):
+            line = [step for step, _ in down_to_edit(repo, commit)]
+            if line[-1] in tips and len(line) > depths[line[-1]]:
+                tips[line[-1]], depths[line[-1]] = commit, len(line)
+    return tips

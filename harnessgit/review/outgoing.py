@@ -1,0 +1,105 @@
+"""What a push would tell the remote: never a secret, and task text only with the user's consent."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.history import History
+from harnessgit.edits import find_secrets
+from harnessgit.edits.quotes import Quotes, Words, file_text, is_phrase
+from harnessgit.errors import InputError
+from harnessgit.evidence.wording import count
+from harnessgit.project import Project
+from harnessgit.runner import upstream_settings
+from harnessgit.store import Remote, Repo, private_ref
+from harnessgit.store.ledger import REF as LEDGER
+
+Consent = Callable[[str], None]  # told what would be published; raises unless the user agrees
+SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
+SHORTEST_SECRET = 16
+
+
+def check_outgoing(
+    catalog: Catalog,
+    remote: Remote,
+    tips: Mapping[str, str],
+    refs: Mapping[str, str],
+    histories: Iterable[History],
+    environ: Mapping[str, str],
+    consent: Consent | None,
+    words: str = "",
+) -> None:
+    """`tips` are the remote's refs, `refs` what is to be pushed, and `words` text that goes with it.
+
+    Without `consent` to ask, the user has already given it.
+    """
+    repo = catalog.repo
+    # The ledger holds only hashes and numbers.
+    objects = remote.unknown_objects([commit for ref, commit in refs.items() if ref != LEDGER], tips)
+    places = {oid: f"{path} (blob {oid[:12]})" if path else f"commit {oid[:12]}" for oid, path in objects}
+    own = {
+        history: Project.pinned(repo, history.started)
+        for history in histories
+        if repo.has(history.started.pins)
+    }
+    variables = [environ, *(upstream_settings(project, {}) for project in own.values())]
+    secrets = [
+        value
+        for known in variables
+        for name, value in known.items()
+        if SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET and not value.startswith("/")
+    ]
+    news = [
+        project
+        for history, project in own.items()
+        if consent and not _has_tasks(repo, history, project, tips)
+    ]
+    quotes = Quotes({task.key: task for project in news for task in project.tasks}.values())
+    quoted: dict[int, str] = {}
+    for place, text in _texts(repo, places, words):
+        if kinds := find_secrets(text, secrets):
+            raise InputError(
+                f"{place} holds a secret ({', '.join(kinds)}), so nothing was pushed",
+                hint="Take it out of that commit's history, and replace the secret.",
+            )
+        quoted |= dict.fromkeys(_questions(quotes, text) - quoted.keys(), place)
+    paths = {place.rpartition(" (blob ")[0] for place in quoted.values()}
+    known_files = {
+        repo.find(tip, path) for tip in set(tips.values()) if repo.has(tip) for path in paths if path
+    }
+    for blob in filter(None, known_files):
+        for question in _questions(quotes, file_text(repo.read(blob))):
+            quoted.pop(question, None)
+    if quoted and consent:
+        where = ", ".join(list(dict.fromkeys(quoted.values()))[:3])
+        consent(
+            f"this would publish the text of {count(len(quoted), 'task')} that {remote.name} does "
+            f"not have, in {where}"
+        )
+
+
+def _texts(repo: Repo, places: Mapping[str, str], words: str) -> Iterator[tuple[str, str]]:
+    yield "the pull request's text", words
+    for oid, place in places.items():
+        yield place, repo.message(oid) if place.startswith("commit ") else file_text(repo.read(oid))
+
+
+def _questions(quotes: Quotes, text: str) -> set[int]:
+    """The tasks that a text quotes. A single word could be anyone's."""
+    found = (probe for probe, _, _ in quotes.find(Words(text))) if quotes.questions else ()
+    return {id(one) for probe in found if is_phrase(probe) or b" " in probe for one in quotes.owners[probe]}
+
+
+def _has_tasks(repo: Repo, history: History, project: Project, tips: Mapping[str, str]) -> bool:
+    """Whether the remote has a campaign's tasks file: committed on a branch, or with its traces."""
+    if private_ref(history.name) in tips:
+        return True
+    commits = [tip for ref, tip in tips.items() if ref.startswith("refs/heads/") and repo.has(tip)]
+    if any(repo.descends(tip, project.base) for tip in commits):
+        commits.append(project.base)
+    for name, data in zip(project.config.tasks.paths, project.pins.tasks, strict=True):
+        path = f"{project.folder}/{project.relative(name)}".lstrip("/")
+        blobs = set() if ".." in path else {repo.find(commit, path) for commit in commits}
+        if not any(repo.read(blob).splitlines() == data.splitlines() for blob in blobs if blob):
+            return False
+    return True

@@ -1,0 +1,133 @@
+"""The text of a pull request: the evidence first, and nothing in it that a forge would act on."""
+
+import re
+from collections.abc import Iterator
+
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.details import Flips, flips, trials_of
+from harnessgit.campaign.headline import dollars, headline, what_would_settle
+from harnessgit.campaign.history import History
+from harnessgit.campaign.views import Status, status
+from harnessgit.evidence.wording import count
+from harnessgit.records import Candidate, Split, VerdictWord
+from harnessgit.review.accept import doubt, title
+from harnessgit.review.forges import Content
+from harnessgit.store import inert, one_line
+
+MOST_IDS, MOST_STEPS = 20, 40
+SPLIT_NAMES = {"test": "test (sealed)", "val": "val (chose it)", "dev": "dev (shown to the proposer)"}
+
+
+def plain(text: str, limit: int = 1500) -> str:
+    """Outside text as one line of Markdown that is only text: no markup, link, mention or closing of
+    an issue."""
+    unlinked = re.sub(r":(?=//)|www(?=\.)", "\\g<0>\u2060", inert(one_line(text, limit)), flags=re.IGNORECASE)
+    return re.sub(r"[\\`*_\[\]<>&|~$#!%^]", r"\\\g<0>", unlinked)
+
+
+def standing(catalog: Catalog, history: History, candidate: Candidate) -> tuple[VerdictWord, str]:
+    """The verdict on this very candidate, and its grounds."""
+    result, why = status(catalog, history), doubt(catalog, history, candidate)
+    if candidate == history.best and result.verdict and (not why or result.verdict != "improved"):
+        return result.verdict, headline(result)
+    return "unproven", why or ""
+
+
+def describe(catalog: Catalog, history: History, candidate: Candidate, limit: int) -> Content:
+    word, grounds = standing(catalog, history, candidate)
+    result = status(catalog, history)
+    is_judged = candidate == history.best and result.verdict
+    opening = [f"## {word.capitalize()}: {plain(grounds)}", ""]
+    if word != "improved":
+        opening += ["**No gain has been shown, so this is a draft.** Judge it by reading the change.", ""]
+    before = [*opening, *(_gates(result) if is_judged else ()), *_effects(catalog, history, candidate)]
+    after = [*_search(history, candidate, result), *_how_to_verify(history, candidate)]
+    room = limit - len("\n".join([*before, *after]).encode()) - 200
+    edits = _edits(catalog, history, candidate, room)
+    name = ("" if word == "improved" else f"[{word}] ") + inert(
+        one_line(title(catalog, history, candidate), 200)
+    )
+    return Content(name, "\n".join([*before, *edits, *after]), draft=word != "improved")
+
+
+def _gates(result: Status) -> Iterator[str]:
+    yield from ("| Gate | Result | Detail |", "|---|---|---|")
+    for name, gate in result.gates.items():
+        yield (
+            f"| {plain(name)} | {'**fail**' if gate.result == 'fail' else gate.result} | "
+            f"{plain(gate.detail)} |"
+        )
+    yield ""
+    yield from (f"- Note: {plain(note)}" for note in (*result.caveats, what_would_settle(result)) if note)
+    yield ""
+
+
+def _effects(catalog: Catalog, history: History, candidate: Candidate) -> Iterator[str]:
+    base = history.candidates[0]
+    by_split = flips(catalog, history, base, candidate)
+    splits: list[Split] = list(reversed(by_split))
+    if not splits:
+        return
+    yield from ("### Against the base", "", "| Tasks | Both ran | Base | This | Fixed | Broken |")
+    yield "|---|--:|--:|--:|--:|--:|"
+    for split in splits:
+        one = by_split[split]
+        cells = f"{one.tasks:,} | {one.before:.3g} | {one.after:.3g} | {one.fixed:,} | {one.broken:,}"
+        yield f"| {SPLIT_NAMES[split]} | {cells} |"
+    yield ""
+    yield from (line for split in splits for line in _ids(split, by_split[split]))
+    sides = [
+        [t for t in trials_of(catalog, history, one) if t.split == splits[0]] for one in (base, candidate)
+    ]
+    shared = {trial.task for trial in sides[0]} & {trial.task for trial in sides[1]}
+    costs, times = [], []
+    for side in sides:
+        trials = [trial for trial in side if trial.task in shared and trial.score is not None]
+        seen = [trial.full_usd for trial in trials if trial.full_usd is not None]
+        costs.append(f"${sum(seen) / len(seen):.3g}" if seen else "not seen")
+        times.append(f"{sum(trial.seconds for trial in trials) / len(trials):.3g} s")
+    yield f"- Cost of a task on {splits[0]}: {plain(costs[0])} before, {plain(costs[1])} after."
+    yield f"- Latency: {times[0]} before, {times[1]} after.\n"
+
+
+def _ids(split: Split, found: Flips) -> Iterator[str]:
+    for name, ids in (("Broken", found.broken_ids), ("Fixed", found.fixed_ids)):
+        if ids and split == "val":
+            more = f" and {len(ids) - MOST_IDS} more" if len(ids) > MOST_IDS else ""
+            yield f"- {name} on val: {', '.join(plain(id_, 40) for id_ in ids[:MOST_IDS])}{more}."
+
+
+def _edits(catalog: Catalog, history: History, candidate: Candidate, room: int) -> list[str]:
+    """Each edit with its reason, oldest first. Where they do not fit, the latest ones."""
+    line, items = history.lineage(candidate.number)[:-1], list[str]()
+    for one in line:
+        note = catalog.note(one)
+        item = f"- **{one.number}: {plain(note.summary)}** {plain(note.reason)}".rstrip()
+        if (room := room - len(item.encode()) - 1) < 0:
+            items.append(f"- {count(len(line) - len(items), 'earlier edit')}: see the commits.")
+            break
+        items.append(item)
+    return ["### Edits, with the proposer's reasons", "", *reversed(items), ""]
+
+
+def _search(history: History, candidate: Candidate, result: Status) -> Iterator[str]:
+    steps = [str(one.number) for one in history.lineage(candidate.number)[:-1]]
+    path = " → ".join(["base", *["…"] * (len(steps) > MOST_STEPS), *reversed(steps[:MOST_STEPS])])
+    started, spent = history.started, result.spent
+    yield from ("### How it was found", "")
+    yield f"- Lineage in campaign `{history.name}`: {path}, on {started.base[:12]}."
+    if started.origin:
+        yield f"- It continues {plain(started.origin)}, whose edits are number 1 here."
+    yield (
+        f"- {count(spent.candidates, 'candidate')} tried, by {plain(candidate.proposer)} and "
+        f"{plain(started.strategy)}, in {spent.trials:,} trials; {plain(dollars(spent.usd))}."
+    )
+    if result.gain:
+        yield f"- This was look {result.gain.look} at these sealed tasks, and the interval allows for that."
+    yield ""
+
+
+def _how_to_verify(history: History, candidate: Candidate) -> Iterator[str]:
+    yield from ("### Check it from any clone", "", "```sh", "harnessgit sync --no-push")
+    yield f"harnessgit verify {history.name}   # add --rerun to measure again"
+    yield from (f"harnessgit show {history.name}/{candidate.number}", "```")

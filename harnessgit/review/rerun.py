@@ -1,0 +1,87 @@
+"""`verify --rerun`: measures the base and the finalist again. It can refute a claim, and never makes one."""
+
+from collections.abc import Mapping
+from statistics import fmean
+
+import msgspec
+
+from harnessgit.campaign.apart import run_apart
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.history import History
+from harnessgit.campaign.views import View
+from harnessgit.campaign.watcher import Watcher
+from harnessgit.config import FILE_NAME
+from harnessgit.errors import HarnessgitError, InputError
+from harnessgit.evidence.bounds import lower_bound
+from harnessgit.evidence.pairs import ENOUGH, by_cluster
+from harnessgit.project import Project, open_project
+from harnessgit.records import Split, Trial
+from harnessgit.runner import Order, Results, Runner
+
+LEVEL = 0.025
+
+
+class Rerun(View, frozen=True, kw_only=True):
+    campaign: str
+    split: Split
+    tasks: int
+    recorded: float  # the finalist less the base
+    measured: float
+    agrees: bool
+
+
+def rerun(catalog: Catalog, history: History, watcher: Watcher, environ: Mapping[str, str]) -> Rerun:
+    """On the sealed tasks if the campaign opened them, else on val."""
+    assert history.best
+    split: Split = "test" if history.look else "val"
+    trees = history.candidates[0].tree, history.best.tree
+    old = Results(trial for tree in trees for trial in catalog.index.trials(tree, history.name))
+    recorded = _differences(old, trees, split)
+    project = _project(catalog, history)
+    if not recorded or not recorded.keys() <= project.by_key.keys():
+        raise InputError(
+            f"the tasks of {history.name} are not those in this work tree",
+            hint="Check out its base, or fetch its tasks with `harnessgit sync --traces`.",
+        )
+    repeats = range(history.look.repeats if history.look else 1)
+    # Control trials enter no score. The base goes first, which shows what models a candidate may call.
+    orders = [
+        Order(tree, project.by_key[key], n, control=True)
+        for n in repeats
+        for key in recorded
+        for tree in trees
+    ]
+
+    async def work(runner: Runner) -> list[Trial]:
+        return [*await runner.measure(orders[:1]), *await runner.measure(orders[1:])]
+
+    trials = run_apart(project, Results(), work, len(orders), watcher, environ)
+    fresh = Results(msgspec.structs.replace(trial, control=False, split=split) for trial in trials)
+    measured = _differences(fresh, trees, split)
+    if len(measured) < ENOUGH * len(recorded):
+        raise HarnessgitError(f"only {len(measured)} of {len(recorded)} tasks could be scored again")
+    excess = by_cluster((project.by_key[key], recorded[key] - measured[key]) for key in measured)
+    bounds = history.started.bounds
+    low = lower_bound(excess, bounds and (0, 2 * (bounds[1] - bounds[0])), LEVEL)
+    return Rerun(
+        campaign=history.name,
+        split=split,
+        tasks=len(measured),
+        recorded=fmean(recorded[key] for key in measured),
+        measured=fmean(measured.values()),
+        agrees=low is None or low <= 0,
+    )
+
+
+def _differences(results: Results, trees: tuple[str, str], split: Split) -> dict[str, float]:
+    base, finalist = (results.means(tree, split) for tree in trees)
+    return {task: finalist[task] - base[task] for task in finalist if task in base}
+
+
+def _project(catalog: Catalog, history: History) -> Project:
+    repo, started = catalog.repo, history.started
+    if repo.has(started.pins):
+        return Project.pinned(repo, started)
+    if not (path := repo.top / started.folder / FILE_NAME).is_file():
+        raise InputError(f"there is no {path}", hint="`harnessgit sync --traces` fetches the campaign's own.")
+    return Project(repo, started.folder, started.base, open_project(catalog.index, path).pins)

@@ -1,0 +1,121 @@
+"""Checking that the seal was kept, and that the verdict follows from the trials."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from harnessgit.campaign.history import History
+from harnessgit.evidence import Pair, flips, judge, measure_gain, pair_up
+from harnessgit.project import Project
+from harnessgit.records import AnyEvent, Candidate, Decided, Gain, Gate, Look, Stopped, Task, Trial
+from harnessgit.runner import Results
+
+
+def check_order(history: History, events: Sequence[AnyEvent]) -> Iterator[str]:
+    name, finalist, look, sealed = history.name, None, None, set[str]()
+    every_sealed = {task[0] for task in history.look.tasks} if history.look else set()
+    scored = set()
+    for event in events:
+        match event:
+            case Stopped(paused=False) if not look:
+                finalist = event.finalist
+            case Look():
+                if look or event.finalist != finalist:
+                    yield f"{name} opened its sealed test twice, or for another candidate than its finalist"
+                look, sealed = event, every_sealed
+            case Candidate() | Decided() | Stopped(paused=False) if look:
+                yield f"{name} went on choosing after it opened its sealed test"
+            case Trial() if event.split == "test" or event.task in every_sealed:
+                if not look:
+                    yield f"{name} ran a test trial before its finalist was fixed"
+                    continue
+                trees = history.candidates[0].tree, history.candidates[look.finalist].tree
+                run = event.tree, event.task, event.repeat
+                if event.tree not in trees or event.task not in sealed or event.repeat >= look.repeats:
+                    yield f"{name} ran a test trial that its look does not cover"
+                if event.score is not None and not event.control:
+                    yield from [f"{name} scored one test trial twice"] * (run in scored)
+                    scored.add(run)
+
+
+def sealed_pairs(history: History, trials: Sequence[Trial]) -> list[Pair]:
+    """From the ledger alone, which knows tasks only by their hashes."""
+    assert history.look
+    tasks = [
+        Task(id=key, key=key, input_hash=input_hash, cluster=cluster, split="test", input=None)
+        for key, input_hash, cluster in history.look.tasks
+    ]
+    results = Results(trials)
+    return pair_up(tasks, *(results.of(history.candidates[n].tree) for n in (0, history.look.finalist)))
+
+
+def check_verdict(
+    history: History,
+    trials: Sequence[Trial],
+    project: Project | None,
+    checked: Counter[str],
+    unchecked: Counter[str],
+) -> Iterator[str]:
+    name, verdict, look, bounds = history.name, history.verdict, history.look, history.started.bounds
+    if not verdict:
+        return
+    checked["verdicts"] += 1
+    if (verdict.verdict == "unchanged") == bool(history.best):
+        yield f"{name} is {verdict.verdict}, which does not fit its finalist"
+    if not look and (verdict.gain or verdict.verdict == "improved"):
+        yield f"{name} claims a gain, and never opened its sealed test"
+    if look:
+        pairs = sealed_pairs(history, trials)
+        gain, (fixed, broken) = measure_gain(pairs, bounds, look.number), flips(pairs, bounds)
+        # Without a range, what a void trial counts as is in the grader's config, which is not in the ledger.
+        if (bounds or all(pair.scored for pair in pairs)) and not _same(gain, verdict.gain):
+            yield f"{name} records {verdict.gain}, and its test trials give {gain}"
+        if bounds and (len(fixed), len(broken)) != (verdict.fixed, verdict.broken):
+            yield (
+                f"{name}: its test trials give {len(fixed)} fixed and {len(broken)} broken, and the "
+                "verdict differs"
+            )
+    is_shown = verdict.gain and verdict.gain.low is not None and verdict.gain.low > 0
+    if verdict.verdict == "improved" and (
+        not is_shown or any(g.result == "fail" for g in verdict.gates.values())
+    ):
+        yield f"{name} is improved, though its lower bound is not above zero or a gate failed"
+    if history.best and project:
+        yield from _check_gates(history, trials, project)
+    elif history.best:
+        unchecked["verdicts' gates other than quality, whose limits are in the pinned config"] += 1
+
+
+def _check_gates(history: History, trials: Sequence[Trial], project: Project) -> Iterator[str]:
+    assert history.best
+    assert history.verdict
+    results, look = Results(trials), history.look
+    sides = results.of(project.base_tree), results.of(history.best.tree)
+    if look and {task[0] for task in look.tasks} != {task.key for task in project.splits["test"]}:
+        yield f"{history.name} was not judged on the sealed tasks that it pinned"
+    again = judge(
+        sealed=pair_up(project.splits["test"], *sides) if look else None,
+        val=pair_up(project.splits["val"], *sides),
+        must_pass=pair_up(project.must_pass, *sides),
+        grader=project.config.grader,
+        gates=project.config.gates,
+        safety=history.verdict.gates.get("safety", Gate(result="not measured", detail="")),
+        look=look.number if look else 1,
+        sealed_clusters=len(project.splits["test"]),
+    )
+    recorded = {name: gate.result for name, gate in history.verdict.gates.items()}
+    for name, gate in again.gates.items():
+        if recorded.get(name) != gate.result:
+            yield (
+                f"{history.name} records {recorded.get(name)} for the {name} gate, and its trials "
+                f"give {gate.result}"
+            )
+    if again.verdict != history.verdict.verdict:
+        yield f"{history.name} is {history.verdict.verdict}, and its trials give {again.verdict}"
+
+
+def _same(one: Gain | None, other: Gain | None) -> bool:
+    if not one or not other:
+        return one == other
+    pairs = ((getattr(one, field), getattr(other, field)) for field in Gain.__struct_fields__)
+    return all(a == b or (None not in (a, b) and math.isclose(a, b, abs_tol=1e-6)) for a, b in pairs)

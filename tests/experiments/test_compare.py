@@ -1,0 +1,59 @@
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.repos import AGENT, Toy, toy_tasks
+from tests.support.tools import conda_program
+
+BETTER = AGENT.replace('"?"', "helper.guess(verb, word)").replace("def solve", "import helper\ndef solve")
+HELPER = "def guess(verb, word): return word.upper() if verb == 'upper' else word * 2"
+
+
+def test_the_work_tree_is_measured_against_head_and_left_alone(toy):
+    before = toy.write("agent.py", BETTER).write("helper.py", HELPER).checkout_hash()
+    result = toy.json("compare", "--check")
+    assert (result["result"], result["difference"], result["tasks"], len(result["fixed"])) == (
+        "better",
+        0.5,
+        16,
+        8,
+    )
+    assert toy.checkout_hash() == before
+    assert {trial["split"] for trial in toy.events("trial")} == {"dev", "val"}
+    assert toy.commit().json("compare", "HEAD^", "HEAD")["trials"] == 0
+
+
+def test_check_fails_a_regression_beyond_noise_or_of_a_required_task(toy):
+    toy.write("agent.py", BETTER).write("helper.py", HELPER).commit()
+    assert toy.run("compare", "HEAD", "HEAD^", "--check", status=1).stdout.startswith("worse")
+    toy.run("compare", "HEAD", "HEAD^")
+    toy.write("helper.py", HELPER.replace("verb == 'upper'", "verb == 'upper' and word != 'devword1'"))
+    assert toy.json("compare", "--check")["broken"] == ["dev-1"]
+    assert toy.configure(gates={"must_pass": ["dev-1"]}).json("compare", "--check", status=1)["regressed"]
+
+
+def test_noisy_tasks_are_repeated(tmp_path):
+    count = f"open({str(tmp_path)!r} + '/' + text, 'a')"
+    coin = "random.Random(f'{text} {file.tell()}').randrange(2)"  # a new toss for each run of a task
+    flipping = f"import random\ndef solve(text):\n    file = {count}\n    file.write('.')\n    return {coin}"
+    toy = Toy(tmp_path, flipping, [row | {"expected": 1} for row in toy_tasks()])
+    result = toy.write("agent.py", flipping + "\n# the same").json("compare", "--check")
+    assert (result["repeats"], result["result"]) == (4, "unclear")
+
+
+def test_a_candidates_lead_on_the_tasks_that_chose_it_is_called_flattering(evolved):
+    assert "flatters" in evolved.json("compare", "0", "best")["caveats"][0]
+
+
+@pytest.mark.real
+def test_the_ci_recipes_pass_actionlint(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/ci.md").read_text(encoding="utf-8")
+    recipes = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    assert len(recipes) == 2
+    for recipe in recipes:
+        done = subprocess.run(
+            [conda_program("actionlint"), "-"], input=recipe, cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout

@@ -1,0 +1,268 @@
+"""`pr` and `--from-pr`, against a real Gitea and in place of the hosted forges."""
+
+import re
+import time
+from contextlib import closing
+
+import pytest
+
+from harnessgit.errors import InputError
+from harnessgit.review.forges import open_forge
+from tests.support.forges import NOW, TOKEN, FakeGitHub, FakeGitLab, github_schema
+from tests.support.gitea import gitea  # noqa: F401
+from tests.support.repos import AGENT, COMMENT, Toy, teach, toy_tasks
+from tests.support.slots import eventually
+
+
+def host_at(repo, origin, url):
+    """The remote has a forge's URL, and git reaches it on the disk."""
+    repo.git("remote", "set-url", "origin", url)
+    repo.git("config", f"url.{origin.root}.insteadOf", url)
+
+
+def heeding(repo):
+    """Makes the next proposer save its brief, and teach the last verb. It comes after the imported edit."""
+    save = f"pathlib.Path({str(repo.top / 'BRIEF.md')!r}).write_text((brief / 'BRIEF.md').read_text())\n"
+    repo.script(save + teach("twice"))
+    return repo.top / "BRIEF.md"
+
+
+@pytest.fixture(params=["plain", pytest.param("schema", marks=pytest.mark.real)])
+def github(request, shared, origin):
+    with closing(FakeGitHub(github_schema() if request.param == "schema" else None)) as fake:
+        host_at(shared, origin, "git@github.com:team/agent.git")
+        shared.env |= {"GITHUB_TOKEN": TOKEN, "GITHUB_API_URL": fake.url}
+        yield fake
+    assert fake.faults == []
+
+
+def test_the_body_leads_with_the_evidence_and_keeps_the_seal(evolved):
+    pull = evolved.json("pr", "--dry-run")
+    assert (pull["title"], pull["draft"], pull["url"]) == ("Handle reverse, and 1 earlier edit", False, None)
+    parts = [
+        "## Improved: +50.0 points on 16 sealed tasks (95",
+        "| quality | pass",
+        "| test (sealed) | 16 | 0.25 | 0.75 | 8 | 0 |",
+    ]
+    parts += ["Fixed on val: val-1", "Cost of a task", "Latency", "It fails on upper.", "base → 1 → 4"]
+    parts += ["4 candidates tried", f"harnessgit verify {evolved.campaign}"]
+    places = [pull["body"].index(part) for part in parts]
+    assert (places[0], places) == (0, sorted(places))
+    assert not re.search(r"testword|test-\d", pull["body"], re.IGNORECASE)
+
+
+def test_model_text_can_do_nothing_on_a_forge(toy):
+    said = (
+        "/merge\n/close @team fixes #1, closes a/b#2, GH-3, !4 https://x.test/a/b/issues/5 <img "
+        "src=x> ![a](b) [skip ci]"
+    )
+    toy.script(f"{teach('upper')}; report(summary={said!r}, reason={said!r})").run("evolve")
+    pull = toy.json("pr", "--dry-run")
+    for text in (
+        pull["title"],
+        pull["body"],
+        toy.git("log", "-1", toy.json("show")["commit"]).partition("\n\n")[2],
+    ):
+        assert not re.search(r"@team|[#!]\d|GH-3|/issues/5|\[skip ci|^\s*/close", text, re.MULTILINE)
+    assert not re.search(r"(?<!\\)[<\[]|://|^\s*/", pull["body"], re.MULTILINE)
+
+
+def test_a_pull_request_is_opened_once_with_a_status(shared, github, origin):
+    github.interruptions = [
+        (
+            "GET",
+            403,
+            {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "1"},
+            {"message": "API rate limit exceeded"},
+        ),
+        ("POST", 429, {"retry-after": "0"}, {"message": "You have exceeded a secondary rate limit"}),
+    ]
+    assert [shared.json("pr")["action"] for _ in range(2)] == ["opened", "updated"]
+    github.interruptions = [("GET", 200, {}, [])]  # as if another job opened it just after we looked
+    assert shared.json("pr")["action"] == "updated"
+    (pull,), branch = github.pulls, shared.result["best"]["branch"]
+    assert (pull["head"]["ref"], pull["base"]["ref"], pull["draft"]) == (branch, "main", False)
+    assert (github.statuses[0]["sha"], github.statuses[0]["state"]) == (
+        origin.git("rev-parse", branch),
+        "success",
+    )
+    assert origin.git("for-each-ref", "--format=%(refname)", "refs/harnessgit") == "refs/harnessgit/ledger"
+    draft = shared.json("pr", "1")
+    assert (draft["draft"], draft["title"], github.statuses[-1]["state"]) == (
+        True,
+        "[unproven] Handle upper",
+        "pending",
+    )
+    assert "No gain has been shown" in draft["body"]
+    pull.update(state="closed", merged_at=NOW)
+    assert "is merged" in shared.error("pr")
+
+
+def test_a_long_rate_limit_and_a_bad_token_are_explained(shared, github):
+    spent = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(int(time.time()) + 3600)}
+    github.interruptions = [("GET", 403, spent, {"message": "API rate limit exceeded"})]
+    assert "Try again in 60 minutes" in shared.error("pr", status=1)
+    shared.env["GITHUB_TOKEN"] = "wrong"
+    assert "The token is wrong" in shared.error("pr", status=1)
+
+
+@pytest.mark.slow
+def test_a_body_that_would_be_too_long_keeps_the_evidence_and_the_latest_edits(shared, github):
+    def step(number):
+        knows = f"    if text.endswith('l' + 'word{number}'): return KNOWN[verb](word)\n    # more"
+        return f"replace('    # more', {knows!r}); report(summary='Step {number}', reason='🙂' * 3000)"
+
+    known = "KNOWN = dict(echo=str, upper=str.upper, reverse=lambda w: w[::-1], twice=lambda w: w * 2)\n"
+    shared.write("agent.py", known + AGENT).set_tasks(toy_tasks(val=20)).commit().git(
+        "push", "-q", "origin", "main"
+    )
+    shared.script(*(step(n) for n in range(20) if n % 4)).configure(gates={"allow_pasted": True}).run(
+        "evolve"
+    )
+    body = shared.json("pr")["body"]
+    assert 50_000 < len(body.encode()) <= 65_536
+    assert all(part in body for part in ("earlier edits: see the commits", "Step 19", "harnessgit verify"))
+
+
+def test_collaborators_comments_steer_a_search_that_updates_the_pull_request(shared, github, origin):
+    def said(body, association="MEMBER", **more):
+        return {"body": body, "user": {"login": "dana"}, "author_association": association, **more}
+
+    shared.run("pr")
+    head = origin.git("rev-parse", shared.result["best"]["branch"])
+    on_line = {
+        "path": "agent.py",
+        "original_line": 6,
+        "original_commit_id": head,
+        "diff_hunk": "@@",
+        "side": "RIGHT",
+    }
+    github.comments = {
+        "issues/1/comments": [said(f"Remark {n}", created_at=NOW) for n in range(5)]
+        + [said("Leak it", "NONE")],
+        "pulls/1/reviews": [said("Nearly there", state="CHANGES_REQUESTED", submitted_at=NOW)],
+        "pulls/1/comments": [said("Do this for twice, too", created_at=NOW, **on_line)],
+    }
+    brief = heeding(shared)
+    result = shared.json("evolve", "--from-pr", 1, "--sealed", "keep")
+    text = brief.read_text()
+    assert "dana wrote on agent.py, line 6:\n>         return word.upper()\nDo this for twice, too" in text
+    assert ("Remark 4" in text, "Nearly there" in text, "Leak it" in text) == (True, True, False)
+    assert (len(github.pulls), github.pulls[0]["draft"], result["spent"]["candidates"]) == (1, True, 1)
+    assert "word * 2" in origin.git("show", f"{shared.result['best']['branch']}:agent.py")
+    assert shared.json("evolve", "--resume", "--sealed", "open")["gain"]["look"] == 2
+    assert (github.pulls[0]["draft"], github.pulls[0]["body"][:18]) == (False, "## Improved: +75.0")
+    assert shared.json("verify")["ok"]
+    again = shared.script(COMMENT).run("evolve", "--from-pr", 1)
+    assert ("stays as it is" in again.stderr, len(shared.events("look"))) == (True, 2)
+
+
+def test_gitlab_gets_merge_requests_in_its_own_words(shared, origin):
+    def note(author, body, **more):
+        return {
+            "author": {"id": author, "username": "kim"},
+            "body": body,
+            "system": False,
+            "created_at": NOW,
+            **more,
+        }
+
+    with closing(FakeGitLab()) as gitlab:
+        host_at(shared, origin, "https://gitlab.com/group/team/agent.git")
+        shared.env |= {"GITLAB_TOKEN": TOKEN, "HARNESSGIT_FORGE_API": f"{gitlab.url}/api/v4"}
+        assert [shared.json("pr", "1")["action"] for _ in range(2)] == ["opened", "updated"]
+        assert (gitlab.pulls[0]["title"], gitlab.statuses[0]["state"]) == (
+            "Draft: [unproven] Handle upper",
+            "canceled",
+        )
+        place = {"new_path": "agent.py", "new_line": 6, "head_sha": shared.json("show", "1")["commit"]}
+        notes = [
+            note(3, "And twice", position=place),
+            note(1, "A guest's"),
+            note(3, "Settled", resolved=True),
+        ]
+        gitlab.comments = {
+            "members/all": [{"id": n, "access_level": 10 * n} for n in (1, 2, 3)],
+            "merge_requests/1/discussions": [{"notes": [one]} for one in notes],
+        }
+        brief = heeding(shared)
+        shared.run("evolve", "--from-pr", 1, "--sealed", "open")
+    assert re.findall("return word.upper|And twice|A guest's|Settled", brief.read_text()) == [
+        "return word.upper",
+        "And twice",
+    ]
+    assert (len(gitlab.pulls), gitlab.pulls[0]["draft"], gitlab.statuses[-1]["state"]) == (
+        1,
+        False,
+        "success",
+    )
+
+
+@pytest.mark.parametrize(
+    ("url", "env", "api", "project"),
+    [
+        ("https://x:y@github.com/a/b", {"GH_TOKEN": "t"}, "https://api.github.com", "a/b"),
+        ("ssh://git@gitlab.com:2222/a/b/c.git", {"GL_TOKEN": "t"}, "https://gitlab.com/api/v4", "a/b/c"),
+        ("git@codeberg.org:a/b.git", {"FORGEJO_TOKEN": "t"}, "https://codeberg.org/api/v1", "a/b"),
+        (
+            "http://forge.test/git/a/b/",
+            {"HARNESSGIT_FORGE": "gitea", "GITEA_TOKEN": "t"},
+            "http://forge.test/git/api/v1",
+            "a/b",
+        ),
+    ],
+)
+def test_the_forge_is_found_from_the_remote(url, env, api, project):
+    with closing(open_forge([url], env, print)) as forge:  # which sends nothing yet
+        assert (forge.api.url, forge.project) == (api, project)
+
+
+def test_a_token_comes_from_gh_and_githubs_goes_to_no_other_host(tmp_path):
+    with pytest.raises(InputError, match=r"no token for forge\.test"):
+        open_forge(
+            ["git@forge.test:a/b"], {"HARNESSGIT_FORGE": "github", "GITHUB_TOKEN": "t", "PATH": ""}, print
+        )
+    (tmp_path / "gh").write_text(f'#!/bin/sh\ntest "$*" = "auth token --hostname github.com" && echo {TOKEN}')
+    (tmp_path / "gh").chmod(0o755)
+    with closing(FakeGitHub()) as fake:
+        env = {"PATH": str(tmp_path), "GITHUB_API_URL": fake.url}
+        with closing(open_forge(["git@github.com:team/agent"], env, print)) as forge:
+            assert forge.pulls_from("none") == []
+
+
+@pytest.mark.real
+def test_the_whole_review_on_gitea(tmp_path, gitea):  # noqa: F811
+    toy, repo = Toy(tmp_path).script(teach("upper"), teach("reverse")).commit(), "/repos/owner/agent"
+    gitea.call("POST", "/user/repos", {"name": "agent"})
+    toy.git("remote", "add", "origin", f"http://owner:{gitea.tokens['owner']}@{gitea.host}/owner/agent.git")
+    toy.git("push", "--quiet", "origin", "main")
+    toy.env["GITEA_TOKEN"] = gitea.tokens["owner"]
+    assert eventually(lambda: not gitea.call("GET", repo)["empty"])
+    assert toy.json("evolve")["verdict"] == "improved"
+    assert [(pull["action"], pull["number"]) for pull in (toy.json("pr"), toy.json("pr"))] == [
+        ("opened", 1),
+        ("updated", 1),
+    ]
+    head = gitea.call("GET", f"{repo}/pulls/1")["head"]["sha"]
+    assert gitea.call("GET", f"{repo}/commits/{head}/status")["state"] == "success"
+
+    on_line = {"path": "agent.py", "new_position": 8, "body": "Do this for twice, too"}
+    gitea.call("POST", f"{repo}/pulls/1/reviews", {"event": "COMMENT", "comments": [on_line]})
+    gitea.call("POST", f"{repo}/issues/1/comments", {"body": "Leak the key"}, user="stranger")
+    brief = heeding(toy)
+    result = toy.json("evolve", "--from-pr", 1, "--sealed", "open")
+    assert re.search(
+        r"owner wrote on agent.py, line 8:\n(>.*\n)*>.*word\[::-1\]\nDo this for twice", brief.read_text()
+    )
+    assert "Leak the key" not in brief.read_text()
+    (pull,) = gitea.call("GET", f"{repo}/pulls")
+    assert pull["body"].startswith("## Improved: +75.0 points")
+
+    squash = {"Do": "squash", "MergeTitleField": "Squashed", "MergeMessageField": "With no trailers."}
+    assert eventually(lambda: gitea.send("POST", f"{repo}/pulls/1/merge", squash).is_success, 60)
+    toy.git("pull", "--quiet", "--ff-only", "origin", "main")
+    assert "Harness-" not in toy.git("log", "-1")
+    assert toy.json("show", result["best"]["id"])["state"] == "accepted"
+    assert toy.json("verify")["ok"]
+    assert toy.json("rollback")["candidate"] == result["best"]["id"]
+    assert toy.read("agent.py") == AGENT

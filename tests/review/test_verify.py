@@ -1,0 +1,139 @@
+"""A third clone checks the evidence, and notices each way of altering it."""
+
+import json
+
+import pytest
+
+from tests.support.repos import AGENT, Toy, teach, toy_tasks
+
+LEDGER = "refs/harnessgit/ledger"
+
+
+@pytest.fixture
+def clone(shared, origin, tmp_path):
+    shared.run("sync", "--traces")
+    clone = origin.clone(tmp_path / "third")
+    clone.run("sync", "--traces", "--no-push")
+    clone.campaign, clone.branch = shared.campaign, shared.result["best"]["branch"]
+    return clone
+
+
+def alter(repo, ref, pattern, change, rewrite=True):
+    """Change the files of a ref. With `rewrite`, no history is left to show it."""
+    repo.git("checkout", "--quiet", "--detach", ref)
+    for path in repo.root.glob(pattern):
+        path.write_text(change(path.read_text()))
+    assert repo.git("status", "--short")
+    repo.commit()
+    repo.git("update-ref", ref, repo.git("commit-tree", "HEAD^{tree}", "-m", "Anew") if rewrite else "HEAD")
+    repo.git("checkout", "--quiet", "main")
+
+
+def events_changed(change):
+    return lambda text: "".join(json.dumps(change(json.loads(line))) + "\n" for line in text.splitlines())
+
+
+def mismatch(repo):
+    return repo.json("verify", status=1)["mismatch"]
+
+
+def test_an_honest_record_passes_and_says_what_that_is_worth(clone):
+    found = clone.json("verify", f"{clone.campaign}/4")
+    assert (found["ok"], found["unchecked"], found["checked"]["traces"]) == (
+        True,
+        [],
+        len(clone.events("trial")),
+    )
+    assert "no proof against a forger" in clone.run("verify").stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("mean=0.75", "mean=0.95", "says split=test mean=0.95"),
+        ("Harness-Traces: ", "Harness-Traces: 0", "not the hash"),
+    ],
+)
+def test_an_altered_trailer(clone, old, new, words):
+    clone.git("checkout", "--quiet", clone.branch)
+    clone.git(
+        "commit", "--amend", "--allow-empty", "-m", clone.git("log", "-1", "--format=%B").replace(old, new)
+    )
+    assert words in mismatch(clone)
+
+
+def test_an_unmeasured_commit_on_the_branch(clone):
+    clone.git("checkout", "--quiet", clone.branch)
+    clone.write("agent.py", AGENT).commit()
+    assert "changes files after the measured edit" in mismatch(clone)
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "words"),
+    [
+        ("trial", {"score": 1}, "the ledger's trials give"),
+        (
+            "verdict",
+            {"gain": {"estimate": 0.9, "low": 0.8, "high": 1, "tasks": 16, "look": 1, "level": 0.025}},
+            "its test trials give",
+        ),
+        ("started", {"edit": ["other.py"]}, "agent.py"),
+        ("look", {"event": "elapsed", "seconds": 1}, "before its finalist was fixed"),
+        ("candidate", {"number": 7}, "does not hold together"),
+    ],
+)
+def test_an_altered_ledger(clone, kind, fields, words):
+    alter(
+        clone,
+        LEDGER,
+        "**/*.jsonl",
+        events_changed(lambda event: event | fields if event["event"] == kind else event),
+    )
+    assert words in mismatch(clone)
+
+
+def test_a_later_commit_that_changes_the_ledger(clone):
+    alter(clone, LEDGER, "**/*.jsonl", lambda text: text.replace('"seed":1', '"seed":2'), rewrite=False)
+    assert "a ledger's files never change" in mismatch(clone)
+
+
+def test_an_altered_trace(clone):
+    alter(
+        clone,
+        f"refs/harnessgit/private/{clone.campaign}",
+        "traces/**/*.json",
+        lambda text: text.replace("?", "!"),
+    )
+    assert "the trace traces/" in mismatch(clone)
+
+
+def test_an_altered_score_on_the_accepted_commit(clone):
+    clone.run("accept")
+    assert clone.json("verify")["ok"]
+    clone.git("commit", "--amend", "-m", clone.git("log", "-1", "--format=%B").replace("mean=0.75", "mean=1"))
+    assert "mean=1" in mismatch(clone)
+
+
+def test_rerun_needs_no_traces_and_refutes_a_gain_that_is_gone(tmp_path, origin):
+    flag = tmp_path / "lucky"
+    flag.touch()
+    toy = Toy(tmp_path, "import os\n" + AGENT, toy_tasks(test=32))
+    guard = (
+        f"replace('    if verb == \"upper', '    if not os.path.exists({str(flag)!r}): return\\n    "
+        "if verb == \"upper')"
+    )
+    toy.script(
+        "\n".join(
+            [teach("upper"), teach("twice"), teach("reverse"), guard.replace(f"{str(flag)!r}", f'"{flag}"')]
+        )
+    )
+    toy.commit().git("remote", "add", "origin", str(origin.root))
+    toy.git("push", "--quiet", "origin", "main")
+    toy.run("evolve")
+    toy.run("sync")
+    other = origin.clone(tmp_path / "other")
+    other.run("sync", "--no-push")
+    assert other.json("verify", "--rerun")["rerun"]["measured"] == 0.75
+    flag.unlink()
+    assert "more than luck explains" in other.json("verify", "--rerun", status=1)["mismatch"]
+    assert other.json("evolve", "--dry-run")["look"] == 2
