@@ -42,8 +42,8 @@ def chat(question, answer):
     )
 
 
-def invent(root, size, tasks, bounds=(0.0, 1.0), question="Where is order {}?", full=False):
-    """A paused campaign. Each seventh candidate has two parents, and weak ones stop early unless `full`."""
+def invent(root, size, tasks, bounds=(0.0, 1.0), question="Where is order {}?"):
+    """A paused campaign. Each seventh candidate has two parents, and weak ones stop early."""
     repo, rng = Repo(root), random.Random(1)
     base = repo.head()
     sizes = {"dev": tasks // 2, "val": tasks - tasks // 2, "test": 40}
@@ -86,7 +86,7 @@ def invent(root, size, tasks, bounds=(0.0, 1.0), question="Where is order {}?", 
         skills.append(skills[parents[0]] + rng.gauss(-0.03, 0.04) * (1 - skills[parents[0]]))
         wins = skills[-1] > skills[kept[-1]] + 0.01
         kept += [number] * wins
-        ran = range(tasks) if wins or full else rng.sample(range(tasks), rng.randint(1, tasks))
+        ran = range(tasks) if wins else rng.sample(range(tasks), rng.randint(1, tasks))
         events += [made[-1], *(trial(tree, task, skills[-1]) for task in ran)]
         events.append(records.Decided(candidate=number, standing="kept" if wins else "dropped"))
     events.append(records.Stopped(reason="outage", paused=True))

@@ -12,7 +12,7 @@ from harnessgit.review.report.texts import clip
 
 MEANINGS = {
     "improved": "The finalist beat the base on tasks that the search never saw, and no gate failed.",
-    "unproven": "There is a finalist, but the evidence does not show that it is better.",
+    "unproven": "There is a finalist, but the evidence is not enough to call it an improvement.",
     "rejected": "A gate showed that the finalist does harm.",
     "unchanged": "There is no finalist, so the harness stays as it was.",
     "running": "There is no verdict yet. This page shows the search as it stood when the page was made.",
@@ -95,7 +95,7 @@ def _evidence(status: Status, base: Node, best: Node, lead: float | None) -> Htm
             labelled = [gain.low, gain.high] if is_clear(gain.low, gain.high) else []
             marks += map(label, [*labelled, *([0] if is_clear(0, *labelled) else [])])
         sealed += [
-            tag("p", tag("strong", amount(gain.estimate, bounds)), f" {claim}"),
+            tag("p", tag("strong", amount(gain.estimate, bounds)), " ", tag("span", claim)),
             axis(*marks, tag("circle", cx=x(gain.estimate), cy="13", r="6", class_="estimate")),
             tag("p", f"{_means(base, best)} This was look {gain.look} at these tasks.", class_="quiet"),
         ]
@@ -138,7 +138,7 @@ def _means(base: Node, best: Node) -> str:
 
 
 def _score(value: float) -> str:
-    return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.0f}"
+    return f"{value:,.{3 if abs(value) < 10 else 1}f}"
 
 
 def _gates(status: Status) -> Html:
@@ -151,7 +151,7 @@ def _gates(status: Status) -> Html:
         )
         for name, gate in status.gates.items()
     )
-    return tag("div", tag("h2", "Gates"), tag("table", *rows, id="gates"), class_="card")
+    return tag("div", tag("h2", "Gates"), tag("table", *rows, id="gates"), class_="card gates")
 
 
 def _facts(status: Status) -> Html:

@@ -6,17 +6,41 @@ const rivalName = (number) => (number ? `parent ${number}` : "the base");
 
 function scoreTable({ paired, scores }) {
   const pairs = paired[chosen.rival] ?? {};
-  const row = (name, ...cells) => el("tr", {}, el("th", { scope: "row" }, name), cells.map((cell) => el("td", {}, cell)));
+  const row = (name, ...cells) =>
+    el(
+      "tr",
+      {},
+      el("th", { scope: "row" }, name),
+      cells.map((cell) => el("td", {}, cell)),
+    );
   const rows = ["dev", "val"]
     .filter((split) => scores[split])
     .map((split) => {
       const pair = pairs[split];
       if (!pair) return row(split, digits(scores[split].tasks), "–", mean(scores[split].mean), "–", "–");
-      return row(split, digits(pair.tasks), mean(pair.before), mean(pair.after), digits(pair.fixed), digits(pair.broken));
+      return row(
+        split,
+        digits(pair.tasks),
+        mean(pair.before),
+        mean(pair.after),
+        digits(pair.fixed),
+        digits(pair.broken),
+      );
     });
   const heads = ["split", "tasks", chosen.number ? rivalName(chosen.rival) : "", "this", "fixed", "broken"];
-  const head = el("thead", {}, el("tr", {}, heads.map((name) => el("th", { scope: "col" }, name))));
-  return rows.length > 0 && el("div", { class: "scroll" }, el("table", { class: "scores" }, head, el("tbody", {}, rows)));
+  const head = el(
+    "thead",
+    {},
+    el(
+      "tr",
+      {},
+      heads.map((name) => el("th", { scope: "col" }, name)),
+    ),
+  );
+  return (
+    rows.length > 0 &&
+    el("div", { class: "scroll" }, el("table", { class: "scores" }, head, el("tbody", {}, rows)))
+  );
 }
 
 function fileDiff(text, place) {
@@ -30,7 +54,11 @@ function fileDiff(text, place) {
     "details",
     { class: "file", ...(place < OPEN_FILES && { open: "" }) },
     el("summary", {}, el("b", {}, name), ` ${total("+")} ${total("-")}`),
-    el("pre", { tabindex: 0 }, body.map((line) => el("span", { class: kinds[line[0]] ?? "" }, line || " "))),
+    el(
+      "pre",
+      { tabindex: 0 },
+      body.map((line) => el("span", { class: kinds[line[0]] ?? "" }, line || " ")),
+    ),
   );
 }
 
@@ -47,8 +75,8 @@ function diffView({ number, diffs }) {
 
 // Against the base, the diff holds every edit on the way, and not just the candidate's own.
 function editsOnTheWay({ number, parents }) {
-  if (chosen.rival || !parents.some(Boolean)) return null;
-  const line = [...ancestors(number)].filter(Boolean).sort((a, b) => a - b);
+  if (chosen.rival || !parents[0]) return null;
+  const line = lineOf(number).reverse().slice(1);
   const step = (n) => {
     const button = el("button", { "aria-label": `Show ${named(n)}` }, `${n}`);
     button.addEventListener("click", () => {
@@ -56,7 +84,8 @@ function editsOnTheWay({ number, parents }) {
       byId("title").focus();
     });
     const [, reason] = candidates[n].notes[0] ?? [];
-    const why = reason && el("span", { class: "quiet" }, ` – ${texts[reason].replace(/^(.{160}).+/s, "$1…")}`);
+    const why =
+      reason && el("span", { class: "quiet" }, ` – ${texts[reason].replace(/^(.{160}).+/s, "$1…")}`);
     return el("li", {}, button, candidates[n].summary, why);
   };
   const title = el("h3", {}, `${count(line.length, "edit")} since the base`);
@@ -67,7 +96,10 @@ function drawCandidate() {
   const one = candidates[chosen.number];
   const rivals = [...new Set([...one.parents, 0])];
   byId("chosen").value = one.number;
-  show("rival", rivals.map((number) => el("option", { value: number }, rivalName(number))));
+  show(
+    "rival",
+    rivals.map((number) => el("option", { value: number }, rivalName(number))),
+  );
   byId("rival").value = chosen.rival;
   byId("rival").disabled = rivals.length < 2;
 
@@ -76,12 +108,19 @@ function drawCandidate() {
     one.proposer && `proposer ${one.proposer}`,
     one.commit && `commit ${one.commit}`,
   ];
+  const notes = one.notes.map(([label, text]) =>
+    el("div", {}, el("h3", {}, label), el("div", { class: "said" }, texts[text])),
+  );
   show("title", el("span", { class: `pill ${tone(one)}` }, `${one.number} ${one.state}`), " ", one.summary);
   show(
     "about",
-    el("div", { class: "quiet" }, origin.filter(Boolean).join(" · ")),
-    one.notes.map(([label, text]) => el("div", {}, el("h3", {}, label), el("div", { class: "said" }, texts[text]))),
-    editsOnTheWay(one),
+    el(
+      "div",
+      { class: "story" },
+      el("div", { class: "quiet" }, origin.filter(Boolean).join(" · ")),
+      notes,
+      editsOnTheWay(one),
+    ),
     scoreTable(one),
   );
   show("diff", diffView(one));
@@ -89,9 +128,14 @@ function drawCandidate() {
 
 function setUpCandidate() {
   const label = ({ number, state, summary }) => `${number} ${state}${summary ? `: ${summary}` : ""}`;
-  show("chosen", candidates.map((one) => el("option", { value: one.number }, label(one))));
+  show(
+    "chosen",
+    candidates.map((one) => el("option", { value: one.number }, label(one))),
+  );
   byId("chosen").addEventListener("change", ({ target }) => choose({ number: Number(target.value) }));
-  byId("rival").addEventListener("change", ({ target }) => choose({ rival: Number(target.value), task: null }));
+  byId("rival").addEventListener("change", ({ target }) =>
+    choose({ rival: Number(target.value), task: null }),
+  );
   byId("to-best")?.addEventListener("click", () => choose({ number: data.best, rival: 0 }));
   let drawn = "";
   listeners.push(() => {

@@ -9,7 +9,13 @@ function drawKey(byChange) {
   const has = (cell) => Object.values(grid.rows).some((row) => row.includes(cell));
   const keys = byChange
     ? { better: "better", same: "the same", worse: "worse", none: "not run by both" }
-    : { high: `score ${brief(grid.high)}`, low: `score ${brief(grid.low)}`, crashed: "crashed", void: "void", none: "not run" };
+    : {
+        high: `score ${brief(grid.high)}`,
+        low: `score ${brief(grid.low)}`,
+        crashed: "crashed",
+        void: "void",
+        none: "not run",
+      };
   const rare = { crashed: "!", void: "?" };
   const colours = {};
   show("heat-key");
@@ -73,7 +79,9 @@ function rowLabels(down) {
     .map((number, row) => ({ number, top: Math.max((row + 0.5) * down, 6) }))
     .sort((a, b) => rank(a.number) - rank(b.number))
     .filter(({ top }) => taken.every((other) => Math.abs(other - top) >= 12) && taken.push(top))
-    .map(({ number, top }) => placed(el("span", { class: tone(candidates[number]) }, number ? `${number}` : "base"), { top }));
+    .map(({ number, top }) =>
+      placed(el("span", { class: tone(candidates[number]) }, number ? `${number}` : "base"), { top }),
+    );
 }
 
 function describeCell(number, task) {
@@ -81,14 +89,23 @@ function describeCell(number, task) {
   const cell = cellAt(number, task);
   const words = { ".": "not run", "?": "void", "!": "crashed" };
   const result = words[cell] ?? `${grid.exact ? "" : "about "}${brief(scoreOf(cell))}`;
-  show("cell", `${capital(named(number))} on ${split} task `, el("code", {}, name), ": ", el("b", {}, result), " ", el("span", { class: "quiet" }, preview));
+  show(
+    "cell",
+    `${capital(named(number))} on ${split} task `,
+    el("code", {}, name),
+    ": ",
+    el("b", {}, result),
+    " ",
+    el("span", { class: "quiet" }, preview),
+  );
 }
 
 function drawHeat() {
   const box = byId("heat");
   const isShown = (number) => byId("rows").value === "all" || !number || candidates[number].kept;
   heatRows = Object.keys(grid.rows).map(Number).filter(isShown);
-  if (!heatRows.length) return show("heat", el("p", { class: "quiet" }, "No dev or val trial has been recorded."));
+  if (!heatRows.length)
+    return show("heat", el("p", { class: "quiet" }, "No dev or val trial has been recorded."));
 
   const columns = grid.tasks.length;
   const zoomed = byId("zoom").getAttribute("aria-pressed") === "true";
@@ -96,19 +113,31 @@ function drawHeat() {
   const across = zoomed ? Math.max(fit, 12) : fit;
   const down = clamp(520 / heatRows.length, zoomed ? 14 : 0, 20);
   const [width, height] = [across * columns, down * heatRows.length];
-  const canvas = placed(averaged(paintCells(byId("paint").value === "change"), width, height), { width, height });
+  const canvas = placed(averaged(paintCells(byId("paint").value === "change"), width, height), {
+    width,
+    height,
+  });
 
   const onVal = grid.tasks.filter(([split]) => split === "val").length;
-  const splits = [["val", 0, onVal], ["dev", onVal, columns - onVal]]
+  const splits = [
+    ["val", 0, onVal],
+    ["dev", onVal, columns - onVal],
+  ]
     .filter(([, , size]) => size)
     .map(([split, start, size]) =>
-      placed(el("span", {}, `${split}, ${count(size, "task")}`), { left: LABELS_WIDTH + start * across, width: size * across }),
+      placed(el("span", {}, `${split}, ${count(size, "task")}`), {
+        left: LABELS_WIDTH + start * across,
+        width: size * across,
+      }),
     );
   const border = placed(el("b", { class: "border" }), { left: onVal * across });
   const [rowMark, cursor] = [el("b", {}), el("b", { class: "cursor" })];
   const cells = el("div", {}, canvas, onVal < columns && border, rowMark, cursor);
   const labels = el("div", { class: "rows" }, rowLabels(down));
-  show("heat", el("div", { class: "map", "aria-hidden": true }, el("div", { class: "splits" }, splits), labels, cells));
+  show(
+    "heat",
+    el("div", { class: "map", "aria-hidden": true }, el("div", { class: "splits" }, splits), labels, cells),
+  );
 
   const under = ({ offsetX, offsetY }) => ({
     number: heatRows[clamp(Math.floor(offsetY / down), 0, heatRows.length - 1)],
@@ -132,7 +161,8 @@ function drawHeat() {
 
 function setUpHeat() {
   const toTask = (task) => heatRows.length && choose({ task: clamp(task, 0, grid.tasks.length - 1) });
-  const toRow = (step) => heatRows.length && choose({ number: beside(heatRows, chosen.number, step), task: chosen.task });
+  const toRow = (step) =>
+    heatRows.length && choose({ number: beside(heatRows, chosen.number, step), task: chosen.task });
   onKeys(byId("heat"), {
     ArrowLeft: () => toTask(chosen.task - 1),
     ArrowRight: () => toTask(chosen.task + 1),

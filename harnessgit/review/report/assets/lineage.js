@@ -6,9 +6,16 @@ function ancestors(number) {
   return found;
 }
 
+// From a candidate to the base, by first parents.
+function lineOf(number) {
+  const line = [number];
+  while (line.at(-1)) line.push(candidates[line.at(-1)].parents[0]);
+  return line;
+}
+
 // A large generation wraps into several columns, so that hundreds of candidates stay in one view.
 function layOut() {
-  const bestLine = ancestors(data.best);
+  const bestLine = new Set(lineOf(data.best));
   const children = candidates.map(() => []);
   const depth = [];
   const generations = [];
@@ -53,9 +60,7 @@ function drawLineage() {
   const radius = roomy ? 11 : Math.min(across / 2 - 1.5, 5.5);
   let labelled = Infinity;
   const labels = [...tree.bestLine]
-    .filter((number) => !roomy && !tree.places[number].row)
-    .sort((a, b) => b - a)
-    .filter((number) => labelled - at[number].x >= 26 && (labelled = at[number].x))
+    .filter((number) => !roomy && labelled - at[number].x >= 26 && (labelled = at[number].x))
     .map((number) => svg("text", { x: at[number].x, y: 11 }, `${number}`));
 
   const edges = candidates.flatMap(({ number, parents }) =>
@@ -68,8 +73,23 @@ function drawLineage() {
   );
   const marks = candidates.map((one, n) => node(one, at[n].x, at[n].y, radius, "", roomy ? `${n}` : ""));
   const ring = svg("circle", { class: "ring" });
-  const frame = { class: roomy ? "" : "crowded", width: tree.columns * across + 4, height: most(at.map(({ y }) => y)) + 18, "aria-hidden": true };
-  show("lineage", svg("svg", frame, edges.map(({ path }) => path), marks, labels, ring));
+  const frame = {
+    class: roomy ? "" : "crowded",
+    width: tree.columns * across + 4,
+    height: most(at.map(({ y }) => y)) + 18,
+    "aria-hidden": true,
+  };
+  show(
+    "lineage",
+    svg(
+      "svg",
+      frame,
+      edges.map(({ path }) => path),
+      marks,
+      labels,
+      ring,
+    ),
+  );
 
   markLineage = () => {
     const line = ancestors(chosen.number);

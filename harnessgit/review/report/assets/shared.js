@@ -42,8 +42,10 @@ function placed(element, pixels) {
 
 // Scrolls a box, and never the page, until a point of its content is in view.
 function reveal(box, x, y) {
-  if (x < box.scrollLeft + 50 || x > box.scrollLeft + box.clientWidth - 20) box.scrollLeft = x - box.clientWidth / 2;
-  if (y < box.scrollTop + 25 || y > box.scrollTop + box.clientHeight - 20) box.scrollTop = y - box.clientHeight / 2;
+  if (x < box.scrollLeft + 50 || x > box.scrollLeft + box.clientWidth - 20)
+    box.scrollLeft = x - box.clientWidth / 2;
+  if (y < box.scrollTop + 25 || y > box.scrollTop + box.clientHeight - 20)
+    box.scrollTop = y - box.clientHeight / 2;
 }
 
 function onKeys(element, actions) {
@@ -62,7 +64,7 @@ const least = (values) => -most(values.map((value) => -value));
 const digits = (value, options) => value.toLocaleString("en", options);
 const count = (size, noun) => `${digits(size)} ${noun}${size === 1 ? "" : "s"}`;
 const brief = (value) => digits(value, { maximumSignificantDigits: 4 });
-const mean = (value) => (value == null ? "void" : Math.abs(value) < 100 ? value.toFixed(3) : digits(Math.round(value)));
+const mean = (value) => (value == null ? "void" : value.toFixed(Math.abs(value) < 10 ? 3 : 1));
 const named = (number) => (number ? `candidate ${number}` : "the base");
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 

@@ -2,7 +2,8 @@
 
 // A mean over a few tasks says little, and would stretch the axis.
 const plotted = candidates.filter(
-  ({ number, kept, scores: { val } }) => val?.mean != null && (kept || !number || val.tasks >= data.sizes.val / 4),
+  ({ number, kept, scores: { val } }) =>
+    val?.mean != null && (kept || !number || val.tasks >= data.sizes.val / 4),
 );
 let markSpend = () => {};
 
@@ -30,7 +31,9 @@ function drawSpend() {
   const short = (value) => digits(value + 0, { notation: "compact", maximumSignificantDigits: 4 });
 
   const incumbents = plotted.filter((one) => one.kept || !one.number).sort((a, b) => spent(a) - spent(b));
-  const steps = incumbents.map((one, n) => `${n ? "H" : "M"}${x(spent(one))}${n ? "V" : " "}${y(score(one))}`);
+  const steps = incumbents.map(
+    (one, n) => `${n ? "H" : "M"}${x(spent(one))}${n ? "V" : " "}${y(score(one))}`,
+  );
   const crowded = plotted.length > 100;
   const radius = (one) => (incumbents.includes(one) ? 5 : crowded ? 2.5 : 4);
   const mark = (one) => node(one, x(spent(one)), y(score(one)), radius(one), isPartial(one) ? "partial" : "");
@@ -42,9 +45,12 @@ function drawSpend() {
       { width, height, role: "img", "aria-label": "Each candidate's selection score against spend" },
       ys.map((value) => svg("line", { class: "rule", x1: left, x2: width, y1: y(value), y2: y(value) })),
       ys.map((value) => svg("text", { class: "tick", x: left - 6, y: y(value) + 4 }, short(value))),
-      xs.map((value) => svg("text", { x: x(value), y: height - 4 }, (unit === "usd" ? "$" : "") + short(value))),
+      xs.map((value) =>
+        svg("text", { x: x(value), y: height - 4 }, (unit === "usd" ? "$" : "") + short(value)),
+      ),
       plotted.filter((one) => !incumbents.includes(one)).map(mark),
-      steps.length > 0 && svg("path", { class: "steps", d: `${steps.join("")}H${x(most(plotted.map(spent)))}` }),
+      steps.length > 0 &&
+        svg("path", { class: "steps", d: `${steps.join("")}H${x(most(plotted.map(spent)))}` }),
       incumbents.map(mark),
       ring,
     ),

@@ -17,7 +17,9 @@ function taskGroups(also = null) {
   if (also !== null && grid.tasks[also]) tasks.add(also);
   for (const task of [...tasks].sort((a, b) => a - b)) {
     const change = chosen.number ? changeAt(chosen.rival, chosen.number, task) : NaN;
-    groups[change < 0 ? "Worse" : change > 0 ? "Better" : change === 0 ? "The same" : "Not compared"].push(task);
+    groups[change < 0 ? "Worse" : change > 0 ? "Better" : change === 0 ? "The same" : "Not compared"].push(
+      task,
+    );
   }
   return Object.entries(groups).filter(([, members]) => members.length);
 }
@@ -32,15 +34,22 @@ function field(label, text, kind = "") {
 function traceHead(number, trace) {
   const title = el("h3", {}, capital(named(number)));
   if (!trace) {
-    const ran = grid.rows[number] ? cellAt(number, chosen.task) !== "." : Object.keys(candidates[number].scores).length;
+    const ran = grid.rows[number]
+      ? cellAt(number, chosen.task) !== "."
+      : Object.keys(candidates[number].scores).length;
     const command = `harnessgit trace ${data.campaign}/${number}`;
-    const why = ran ? ["This trace is not in this file. See ", el("code", {}, command), "."] : ["It did not run this task."];
+    const why = ran
+      ? ["This trace is not in this file. See ", el("code", {}, command), "."]
+      : ["It did not run this task."];
     return el("div", {}, title, el("p", { class: "quiet" }, why));
   }
   const { state, score, repeats, seconds, allCalls, calls } = trace;
   const change = number === chosen.rival ? 0 : changeAt(chosen.rival, number, chosen.task);
   const kind = state === "failed" || change < 0 ? "broken" : change > 0 ? "fixed" : "";
-  title.append(" ", el("span", { class: `pill ${kind}` }, state === "graded" ? `score ${brief(score)}` : state));
+  title.append(
+    " ",
+    el("span", { class: `pill ${kind}` }, state === "graded" ? `score ${brief(score)}` : state),
+  );
   const facts = [
     `${brief(seconds)} s`,
     count(allCalls, "model call") + (calls.length < allCalls ? `, ${calls.length} shown` : ""),
@@ -68,16 +77,31 @@ function callView(call, other, kind) {
   );
 }
 
-function drawTraces() {
+let listed = "";
+
+// There may be thousands of tasks, so the list is kept while it will do.
+function listTasks() {
+  const picker = byId("task");
+  picker.value = chosen.task;
+  if (listed === `${chosen.number} ${chosen.rival}` && picker.selectedIndex >= 0) return;
+  listed = `${chosen.number} ${chosen.rival}`;
   const option = (task) => {
     const [split, name, preview] = grid.tasks[task];
     return el("option", { value: task }, `${split} ${name}${preview ? `: ${preview}` : ""}`);
   };
   const groups = taskGroups(chosen.task);
-  const picker = byId("task");
-  show("task", groups.map(([label, tasks]) => el("optgroup", { label: `${label} (${tasks.length})` }, tasks.map(option))));
+  show(
+    "task",
+    groups.map(([label, tasks]) =>
+      el("optgroup", { label: `${label} (${tasks.length})` }, tasks.map(option)),
+    ),
+  );
   picker.value = chosen.task;
-  if (!groups.length) return show("sides", el("p", { class: "quiet" }, "No dev or val trial has been recorded."));
+}
+
+function drawTraces() {
+  if (!grid.tasks.length)
+    return show("sides", el("p", { class: "quiet" }, "No dev or val trial has been recorded."));
 
   const numbers = [...new Set([chosen.rival, chosen.number])];
   const sides = numbers.map((number) => traceAt(number, chosen.task));
@@ -109,5 +133,5 @@ function setUpTraces() {
   picker.addEventListener("change", () => step(0));
   byId("previous").addEventListener("click", () => step(-1));
   byId("next").addEventListener("click", () => step(1));
-  listeners.push(drawTraces);
+  listeners.push(listTasks, drawTraces);
 }
