@@ -12,6 +12,7 @@ from harnessgit.errors import InputError
 from harnessgit.graders.grade import Grade
 from harnessgit.records import Task, as_text
 
+MISMATCH = "The output is not the expected answer."
 # A dash after a letter or digit is a hyphen, as in A-12 or 3-5.
 NUMBER = re.compile(
     r"(?:(?<!\w)-\$?)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
@@ -65,7 +66,7 @@ def _exact(output: Any, expected: Any, settings: config.Grader) -> str:
         return "Only the letter case differs from the expected answer."
     if wanted in got:
         return "The output holds the expected answer, but it must be that and nothing more."
-    return "The output is not the expected answer."
+    return MISMATCH
 
 
 def _contains(output: Any, expected: Any, settings: config.Grader) -> str:

@@ -2,15 +2,16 @@
 
 import re
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from harnessgit.graders.builtin import MISMATCH
 from harnessgit.proposers.brief_folder import trace_path
 from harnessgit.proposers.job import Case
 from harnessgit.proposers.material import Earlier, Material
+from harnessgit.proposers.patterns import failure_patterns
 from harnessgit.proposers.transcript import transcript
 from harnessgit.records import Trial, as_text
 from harnessgit.store import one_line, read_trace
@@ -81,15 +82,19 @@ class Brief:
     def _rules(self) -> Iterator[str]:
         project = self.material.project
         harness, gates = project.config.harness, project.config.gates
-        files = [path for path in project.snapshot(self._tree).entries if project.surface.covers(path)]
+        snapshot = project.snapshot(self._tree)
+        files = [path for path in snapshot.entries if project.surface.covers(path)]
         yield "## What you may change\n"
         yield f"Only {_names(harness.edit)}." + (
             f" Today that is {_names(files)}." if set(files) != set(harness.edit) else ""
         )
         if any("::" in pattern for pattern in harness.edit):
             yield "After `::` stands the one symbol or section of that file that may change."
-        yield "In a file with EVOLVE-BLOCK markers, change only the lines between them.\n"
-        yield "A change is refused, and never measured, if it:\n"
+        if marked := [
+            path for path in files if b"EVOLVE-BLOCK-" in snapshot.read(snapshot.entries[path].blob)
+        ]:
+            yield f"In {_names(marked)}, change only the lines between the EVOLVE-BLOCK markers."
+        yield "\nA change is refused, and never measured, if it:\n"
         if harness.entry:
             yield (
                 f"- breaks the entry point `{harness.entry}`, which gets a task's input and "
@@ -105,7 +110,12 @@ class Brief:
         yield f"- holds a secret, or newly imports a network or process module{allowed}.\n"
         if harness.command:
             yield f"The harness runs as `{shlex.join(harness.command)}`, with the input on stdin."
-        yield "It cannot call a model that it does not call today."
+        models = sorted({model for trial, _ in self.focus for model in trial.models} | set(harness.models))
+        yield (
+            f"It may call only the models {_names(models)}."
+            if models
+            else "It may not begin to call a model."
+        )
         for name, limit in (("cost", gates.max_cost_increase), ("time", gates.max_latency_increase)):
             if limit is not None:
                 yield f"The {name} of a task may grow by at most {limit:.0%} over the base's."
@@ -133,20 +143,7 @@ class Brief:
                 "decide what is kept."
             )
         yield ""
-        failed = [(trial, case) for trial, case in self.focus if not case.passed]
-        every = Counter(tag for trial, _ in self.focus for tag in project.by_key[trial.task].tags)
-        tags = Counter(tag for trial, _ in failed for tag in project.by_key[trial.task].tags)
-        causes = Counter(trial.cause for trial, _ in failed if trial.cause)
-        mixups = Counter(
-            f"{_short(case.output, 40)} for {_short(case.expected, 40)}" for t, case in failed if not t.cause
-        )
-        patterns = {
-            "Failures by tag": [
-                f"{one_line(tag)} {count} of {every[tag]}" for tag, count in tags.most_common(10)
-            ],
-            "Runs that gave no answer": [f"{cause} {count}" for cause, count in causes.most_common()],
-            "Wrong answers that recur": [f"{pair} ({n} times)" for pair, n in mixups.most_common(8) if n > 1],
-        }
+        patterns = failure_patterns(project, self.focus, lambda value: _short(value, 40))
         if lines := [f"- {name}: {'; '.join(found)}." for name, found in patterns.items() if found]:
             yield "\n".join(lines) + "\n"
 
@@ -199,7 +196,7 @@ class Brief:
             "Printed": (printed + trace.stderr).strip() or None,
             "Output": None if trace.error else as_text(trace.output),
             "Error": trace.error or None,
-            "Feedback": trace.feedback or None,
+            "Feedback": None if trace.feedback in ("", MISMATCH) else trace.feedback,
         }
         for name, value in fields.items():
             if value is not None:
