@@ -1,12 +1,13 @@
 """The steps that strategies are made of."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from harnessgit.search.protocol import Measure, Propose, Result, Search, Steps
 
 FOCUS = 6  # failures that lead one brief
+STEP = 8  # the fewest trials that keep workers busy
 MOST_VOID = 0.1  # the share of a comparison that may be void
 
 
@@ -19,6 +20,15 @@ def measure(search: Search, candidate: int, tasks: Iterable[str], repeat: int = 
     """Measure what is not known yet."""
     if missing := unmeasured(search, candidate, tasks, repeat):
         yield Measure(candidate, missing, repeat)
+
+
+def measure_again(search: Search, candidate: int, tasks: Iterable[str]) -> Steps[None]:
+    """One more trial of each task, however many it has had."""
+    by_repeat = defaultdict(list)
+    for task in tasks:
+        by_repeat[len(search.results[candidate].get(task, ()))].append(task)
+    if by_repeat:
+        yield [Measure(candidate, tuple(tasks), repeat) for repeat, tasks in by_repeat.items()]
 
 
 def failures(search: Search, candidate: int, tasks: Sequence[str]) -> list[str]:
@@ -43,15 +53,21 @@ def is_solved(search: Search, candidate: int) -> Steps[bool]:
     return not failures(search, candidate, search.val)
 
 
-def propose_and_smoke_test(search: Search, parent: int, focus: tuple[str, ...]) -> Steps[int | None]:
-    """A new candidate that runs. One dev trial shows a crash, and its trace tells the proposer why."""
+def propose_and_smoke_test(
+    search: Search, parent: int, focus: tuple[str, ...], meanwhile: Sequence[Measure] = ()
+) -> Steps[int | None]:
+    """A new candidate that runs. One dev trial shows a crash, and its trace tells the proposer why.
+
+    That trial leaves the other workers free for `meanwhile`.
+    """
     child: int | None = yield Propose((parent,), focus)
     if child is None:
         return None
     known = search.results[parent]
     sound = [task for task in (*focus, *search.dev) if task in known and not _failed(known[task].values())]
     for task in list(dict.fromkeys(sound))[:2]:  # one crash alone may be that task's
-        yield from measure(search, child, [task])
+        yield [Measure(child, (task,)), *meanwhile]
+        meanwhile = ()
         if not _failed(search.results[child][task].values()):
             return child
     if not sound:

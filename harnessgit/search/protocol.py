@@ -8,8 +8,8 @@ because a campaign is resumed by running it again from the start with the record
 from collections import defaultdict
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
+from math import fsum
 from random import Random
-from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 from harnessgit import config
@@ -83,9 +83,10 @@ class Search:
 
     def mean(self, candidate: int, task: str) -> float | None:
         """Over repeats. None: not measured, or void."""
-        results = self.results[candidate].get(task, {}).values()
-        scores = [result.score for result in results if result.score is not None]
-        return fmean(scores) if scores else None
+        if not (results := self.results[candidate].get(task)):
+            return None
+        scores = [result.score for result in results.values() if result.score is not None]
+        return fsum(scores) / len(scores) if scores else None
 
 
 # It returns why it stopped: "budget", or a word of its own.

@@ -31,6 +31,7 @@ class World:
     sways: float = 0.115  # how much that varies between edits
     shifts: float = 0.1  # and between topics
     churn: float = 0.02  # the share of each task's difficulty that an edit draws afresh
+    upends: bool = False  # and all of it in the edit's own topic, where any task may then flip
     memorises: float = 0.3  # the share of edits that also pass the dev tasks that they saw
     wrecks: float = 0.0  # the share of edits that ruin the harness
     valley: float = (
@@ -56,6 +57,7 @@ HELD_OUT = {
     "valley": replace(STANDARD.scaled(0.6), valley=0.25),
     "rare wins": replace(STANDARD, hurts=0.25, sways=0.2, wrecks=0.15),
     "good base": replace(STANDARD, start=0.8),
+    "upheaval": replace(STANDARD, luck=0.05, upends=True),
     "few tasks": replace(STANDARD, dev=10, val=10),
     "null": replace(STANDARD.scaled(0), churn=STANDARD.churn),
 }
@@ -119,6 +121,9 @@ class Simulation:
         topic = max(topics, key=topics.get) if topics else None
         if topics:
             change[topic] += helps
+        if world.upends:
+            afresh = rng.normal(size=len(difficulties))
+            difficulties = np.where(np.equal(self._topics, topic), afresh, difficulties)
         if wrecks < world.wrecks:
             change -= 1.5
         is_half = valley < world.valley and old.halves < 2

@@ -1,0 +1,143 @@
+"""What all val trials so far say of each candidate, and how surely.
+
+A trial's expected score is logistic(the candidate's level + the task's ease), as in a Rasch model. A level is
+the sum of the edits in the candidate's line, and all edits come from one distribution, which is learned too.
+So every trial tells of its task, of its candidate's relatives, and of what the next edit is likely worth.
+"""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harnessgit.search.protocol import Search
+
+Array = NDArray[np.float64]
+
+# What an edit is worth before any is measured, as a share of the score's range. Most edits hurt a little.
+PRIOR = NormalDist(-0.02, 0.05)
+PRIOR_EDITS = 8  # how many measured edits that guess counts for
+TAILS = 4  # Student's degrees of freedom, so that one ruinous edit says little of the others
+EASE_PRECISION = 0.3
+FLATTEST = 0.03  # the least slope of score on level, which keeps a clean sweep finite
+
+
+class Ratings:
+    """Means and variances are in shares of the score's range. Only differences between candidates matter."""
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self.lines = {search.incumbent: frozenset([search.incumbent])}  # each candidate with its ancestors
+        self.edit = PRIOR  # what the next one is worth
+        self._rows = {search.incumbent: 0}
+        self._columns = {task: column for column, task in enumerate(search.val)}
+        self._parents = [0]
+        self._is_edit = np.zeros(1)  # not the start, nor a merge
+        self._has = np.ones((1, 1))  # by candidate and edit
+        self._counts, self._sums = np.zeros((2, 1, len(search.val)))  # by candidate and task
+        self._effects, self._surprises = np.zeros((2, 1))  # by edit
+        self._ease = np.zeros(len(search.val))
+        self._slope = 0.25
+        self.update(search.incumbent)
+
+    def add(self, candidate: int, *parents: int) -> None:
+        self.lines[candidate] = frozenset([candidate]).union(*(self.lines[parent] for parent in parents))
+        self._rows[candidate] = len(self._rows)
+        self._parents.append(self._rows[parents[0]])
+        self._is_edit = np.append(self._is_edit, len(parents) == 1)
+        self._has = np.pad(self._has, (0, 1))
+        self._has[-1, [self._rows[one] for one in self.lines[candidate]]] = 1
+        self._counts, self._sums = np.pad([self._counts, self._sums], ((0, 0), (0, 1), (0, 0)))
+        self._effects = np.append(self._effects, self.edit.mean / self._slope)
+        self._surprises = np.append(self._surprises, self.edit.variance)
+
+    def update(self, *candidates: int) -> None:
+        """Take in these candidates' new results."""
+        for candidate in candidates:
+            counts, sums = [0] * len(self._columns), [0.0] * len(self._columns)
+            for task, results in self.search.results[candidate].items():
+                if (column := self._columns.get(task)) is not None:
+                    for result in results.values():
+                        if result.score is not None:
+                            counts[column] += 1
+                            sums[column] += result.score
+            self._counts[self._rows[candidate]], self._sums[self._rows[candidate]] = counts, sums
+        shares = self._shares()
+        for _ in range(20):
+            if self._improve(shares) < 0.5:  # a Newton step this short leaves next to nothing
+                break
+
+    def covariances(self, candidate: int) -> dict[int, float]:
+        return dict(zip(self._rows, self._covariance[self._rows[candidate]].tolist(), strict=True))
+
+    def adds(self, candidate: int, to: int) -> float:
+        """What the edits are worth that one has and the other lacks."""
+        rows = [self._rows[one] for one in sorted(self.lines[candidate] - self.lines[to])]
+        return float(self._effects[rows].sum() * self._slope)
+
+    def _shares(self) -> Array:
+        """Mean scores, from 0 to 1. Scores without a range take that of those seen."""
+        means = self._sums / np.maximum(self._counts, 1)
+        low, high = self.search.lowest, self.search.highest
+        if math.isinf(high):
+            seen = means[self._counts > 0]
+            low, high = (seen.min(), seen.max()) if seen.size else (0, 1)
+        return np.asarray((means - low) / (high - low or 1))
+
+    def _improve(self, shares: Array) -> float:
+        """One Newton step on the edits' effects and the tasks' ease. Returns its length."""
+        has, counts, is_edit = self._has, self._counts, self._is_edit
+        expected = 1 / (1 + np.exp(-(has @ self._effects)[:, None] - self._ease))
+        slopes, errors = expected * (1 - expected), shares - expected
+        telling = slopes[self._rows[self.search.incumbent]]
+        self._slope = slope = max(float(telling.mean()), FLATTEST)
+        dispersion = self._dispersion(errors, slopes)
+
+        # Ease is solved for task by task, so only a matrix of candidates is inverted.
+        weights, pulls = counts * slopes, counts * errors
+        ease_precision = weights.sum(axis=0) + EASE_PRECISION
+        ease_pull = pulls.sum(axis=0) - EASE_PRECISION * self._ease
+        shared = weights / ease_precision
+        information = has.T @ (np.diag(weights.sum(axis=1)) - shared @ weights.T) @ has / dispersion
+        pull = has.T @ (pulls.sum(axis=1) - shared @ ease_pull) / dispersion
+
+        # Edits vary around one unknown mean. The start is tied to nothing.
+        precisions = (TAILS + 1) / (TAILS * self.edit.variance + self._surprises)
+        precisions[0] = 0.1 / slope**2
+        ties = precisions * is_edit
+        mean_precision = ties.sum() + PRIOR_EDITS / PRIOR.variance
+        prior = (np.diag(precisions) - np.outer(ties, ties) / mean_precision) * slope**2
+        covariance = np.linalg.inv(information + prior)
+        step = covariance @ (pull - prior @ (self._effects - is_edit * PRIOR.mean / slope))
+        ease_step = (ease_pull - weights.T @ (has @ step)) / ease_precision
+        length = float(max(abs(has @ step).max(), abs(ease_step).max()))
+        self._effects = self._effects + step / max(1, length)
+        self._ease = self._ease + ease_step / max(1, length)
+
+        worth = self._effects * slope
+        mean = PRIOR.mean + ties @ (worth - PRIOR.mean) / mean_precision
+        self._surprises = (worth - mean * is_edit) ** 2 + covariance.diagonal() * slope**2
+        spread = PRIOR_EDITS * PRIOR.variance + self.edit.variance * ties @ self._surprises
+        self.edit = NormalDist(mean, math.sqrt(spread / (PRIOR_EDITS + is_edit.sum())))
+
+        # A trial places its candidate among those that ran before it, so doubt is measured from their mean.
+        centred = has - np.average(has, axis=0, weights=weights.sum(axis=1) + 1e-9)
+        self._covariance = centred @ covariance @ centred.T * slope**2
+        self.means: dict[int, float] = dict(zip(self._rows, (has @ worth).tolist(), strict=True))
+        self.variances: dict[int, float] = dict(
+            zip(self._rows, self._covariance.diagonal().tolist(), strict=True)
+        )
+        # By task: how much a trial tells near the incumbent, which is most where it could go either way.
+        self.telling: list[float] = telling.tolist()
+        better_half = max(float(np.sort(telling)[len(telling) // 2 :].mean()), FLATTEST)
+        self.trial_variance = dispersion * slope**2 / better_half
+        return length
+
+    def _dispersion(self, errors: Array, slopes: Array) -> float:
+        """How far children stray from their parents on one task, where independent coin tosses make 1."""
+        children, parents = slice(1, None), self._parents[1:]
+        both = (self._counts[children] > 0) & (self._counts[parents] > 0)
+        strays = (errors[children] - errors[parents])[both]
+        tosses = slopes / np.maximum(self._counts, 1)
+        return float((strays @ strays + 2) / ((tosses[children] + tosses[parents])[both].sum() + 2))

@@ -1,0 +1,122 @@
+"""What sets `race` apart, and the parts that it is made of."""
+
+import importlib
+from random import Random
+from statistics import NormalDist, fmean
+
+import pytest
+
+from harnessgit.search import Measure, Result, Search, greedy, race
+from harnessgit.search.field import Field
+from harnessgit.search.ratings import PRIOR, Ratings
+from harnessgit.search.worth import price_of_a_trial, worth_of_a_trial, worth_of_news
+from tests.benchmarks.harnesses import STANDARD, Simulation
+from tests.benchmarks.in_memory import WORKERS, Campaign
+from tests.search.scripted import Scripted, finish, passing, trials
+
+
+@pytest.fixture(scope="module")
+def campaigns():
+    return [finish(race, Simulation(STANDARD, seed, 1000, 40)) for seed in range(8)]
+
+
+def gain(campaign):
+    return campaign.simulation.truth(campaign.search.incumbent) - campaign.simulation.truth(0)
+
+
+def test_it_finds_far_more_than_greedy(campaigns):
+    others = [finish(greedy, Simulation(STANDARD, seed, 1000, 40)) for seed in range(8)]
+    assert fmean(map(gain, campaigns)) > max(0.08, 2 * fmean(map(gain, others)))
+
+
+def test_it_keeps_eight_workers_busy(campaigns):
+    assert sum(one.trials for one in campaigns) > 0.75 * WORKERS * sum(one.rounds for one in campaigns)
+
+
+def test_briefs_keep_bringing_new_failures(campaigns):
+    news = [
+        not any(set(brief) <= set(earlier) for earlier in one.briefs[:place][-1:])
+        for one in campaigns
+        for place, brief in enumerate(one.briefs)
+    ]
+    assert fmean(news) > 0.9
+
+
+def test_a_clear_loser_gets_one_step_and_a_close_call_more():
+    campaign = finish(race, Scripted(passing(150), passing(0), passing(153), val=200, trials=500))
+    assert trials(campaign, 1) <= 24 < trials(campaign, 2)
+
+
+def test_a_long_campaign_starts_its_ratings_afresh(monkeypatch):
+    monkeypatch.setattr(importlib.import_module("harnessgit.search.race"), "MOST_RATED", 2)
+    assert finish(race, Scripted(*map(passing, (2, 5, 1, 8, 3, 12, 4)))).search.incumbent == 5
+
+
+def noisy_field(simulation):
+    campaign = Campaign(simulation, noise=0.2, repeats=8)
+    return campaign, Field(campaign.search)
+
+
+def test_a_lucky_incumbent_loses_the_lead_again():
+    is_lucky = True
+    campaign, field = noisy_field(
+        Scripted(passing(10), lambda n: float(n < (16 if is_lucky else 0)), passing(3))
+    )
+    campaign.search.repeats = 1
+    campaign.drive(field.enter(1, 0))
+    assert campaign.search.incumbent == 1
+    is_lucky, campaign.search.repeats = False, 8
+    campaign.drive(field.enter(2, 1))
+    assert (campaign.search.incumbent, campaign.standings[1]) == (0, "dropped")
+
+
+def test_independent_winners_are_merged_once():
+    campaign, field = noisy_field(Scripted(passing(4), passing(12), lambda n: float(n < 8 or n > 17)))
+    campaign.drive(field.enter(1, 0))
+    assert field.worth_merging() is None
+    campaign.drive(field.enter(2, 0))
+    assert (campaign.search.incumbent, field.worth_merging(), field.worth_merging()) == (1, 2, None)
+
+
+def rated(*counts, val=100):
+    """Children of the base, which passes the first of these counts."""
+    search = Search((), tuple(map(str, range(val))), Random(0), 0, 0)
+    ratings = Ratings(search)
+    for number, count in enumerate(counts):
+        if number:
+            ratings.add(number, 0)
+        search.learn(Measure(number, search.val), [Result(float(n < count)) for n in range(val)])
+        ratings.update(number)
+    return ratings
+
+
+def test_ratings_follow_the_scores_and_shrink_them():
+    means = rated(50, 60, 40, 55).means
+    assert means[2] < means[0] < means[3] < means[1] < means[0] + 0.1
+
+
+def test_tasks_that_go_either_way_tell_most():
+    telling = rated(50, 60, 40, 55, 45).telling
+    assert telling[50] > 2 * max(telling[0], telling[99])
+
+
+def test_the_prior_is_learned_and_one_wreck_hardly_moves_it():
+    assert rated(50, *[58] * 12).edit.mean > 0 > PRIOR.mean
+    plain, wrecked = (rated(50, 48, 52, 47, 49, 51, last).edit for last in (48, 0))
+    assert abs(wrecked.mean - plain.mean) < 0.015
+
+
+def test_news_is_worth_the_mean_gain_from_choosing_again():
+    draws = NormalDist(-0.5, 2).samples(20_000, seed=0)
+    assert worth_of_news(0.5, 2) == pytest.approx(fmean(max(0, draw) for draw in draws), rel=0.03)
+    assert worth_of_news(0.5, 0) == 0
+
+
+def test_a_trial_is_worth_most_in_a_close_call():
+    close, clear = (worth_of_a_trial(gap, 0.05**2, 0, 0.1, 100) for gap in (0.01, 0.1))
+    assert close > 10 * clear > 0 == worth_of_a_trial(0.01, 0.05**2, 0, 0.1, 0)
+
+
+def test_the_price_of_a_trial_falls_with_the_budget_and_has_a_ceiling():
+    one, two, some, many = (price_of_a_trial(PRIOR, 0.1, allowance) for allowance in (1, 2, 50, 500))
+    assert one == two > some > 10 * many > 0
