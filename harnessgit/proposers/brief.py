@@ -232,6 +232,10 @@ class Brief:
         if candidate.fault or past.standing == "unscored":
             return
         parent = self.earlier[candidate.parents[0]].candidate.tree
+        repo, folder = material.project.repo, material.project.folder
+        changed = repo.differences(repo.find(parent, folder), repo.find(candidate.tree, folder))
+        why = f" Its reason: {one_line(past.note.reason, 300)}" if past.note.reason else ""
+        yield f"It changed {_names([path for path, _, _ in changed], 5)}.{why}"
         if val := material.val_against(candidate.tree, parent):
             yield f"Val: {val[0]:.3g}, against its parent's {val[1]:.3g} on the same {val[2]} tasks."
         after, before = material.dev_means(candidate.tree), material.dev_means(parent)

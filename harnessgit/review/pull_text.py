@@ -22,7 +22,7 @@ def plain(text: str, limit: int = 1500) -> str:
     """Outside text as one line of Markdown that is only text: no markup, link, mention or closing of
     an issue."""
     unlinked = re.sub(r":(?=//)|www(?=\.)", "\\g<0>\u2060", inert(one_line(text, limit)), flags=re.IGNORECASE)
-    return re.sub(r"[\\`*_\[\]<>&|~$#!%^]", r"\\\g<0>", unlinked)
+    return re.sub(r"[\\`*_\[\]<>&|~$#!]", r"\\\g<0>", unlinked)
 
 
 def standing(catalog: Catalog, history: History, candidate: Candidate) -> tuple[VerdictWord, str]:

@@ -1,6 +1,6 @@
 """Kills `evolve` with SIGKILL at random moments, and resumes it: python -m tests.benchmarks.kills [KILLS]
 
-The harness reports each run that it finishes to a loopback socket, so what was redone is known apart from the ledger.
+The harness reports each run to a loopback socket, so what was redone is known apart from the ledger.
 """
 
 import os
@@ -79,7 +79,7 @@ def main(wanted):
             toy.script(teach("upper"), COMMENT, "sys.exit(1)", COMMENT, teach("twice"), COMMENT)
             toy.configure(run={"workers": WORKERS, "sandbox": "auto"}, budget={"trials": TRIALS})
             toy.configure(search={"strategy": rng.choice(["race", "greedy"])})
-            while len(losses) < wanted and (loss := kill_once(toy, rng.uniform(0.2, 4), finished)):
+            while len(losses) < wanted and (loss := kill_once(toy, rng.uniform(0.3, 6), finished)):
                 losses.append(loss)
             result = toy.json("evolve", *["--resume"] * bool(recorded(toy)))
             assert result["spent"]["trials"] <= TRIALS
