@@ -76,6 +76,9 @@ def run_apart(
         runner.warn = warn_once(watcher)
         try:
             return asyncio.run(with_heartbeat(in_time(runner), beat))
+        except OutOfBudget as error:
+            error.hint = f"Raise [budget] {error.cap} in harnessgit.toml. What was measured is kept."
+            raise
         finally:
             recorder.flush()
 

@@ -22,6 +22,8 @@ class GitFailed(HarnessgitError):
 def git(
     folder: Path, *args: str, stdin: str = "", env: Mapping[str, str] = {}, timeout: float | None = None
 ) -> str:
+    # git may ask for a password only if a person is there, and is waiting for it.
+    quiet = {} if os.isatty(0) and timeout is None else {"GIT_TERMINAL_PROMPT": "0"}
     try:
         done = subprocess.run(
             ["git", *args],
@@ -31,7 +33,7 @@ def git(
             encoding="utf-8",
             errors="surrogateescape",
             # Without the first, even `git status` rewrites the user's index.
-            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **env},
+            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0", **quiet, **env},
             timeout=timeout,
         )
     except FileNotFoundError:

@@ -25,7 +25,7 @@ def test_every_command_has_json_and_is_in_the_manual():
     for name, command in app.commands.items():
         flags = [max(param.opts, key=len) for param in command.params if param.param_type_name == "option"]
         assert "--json" in flags or name == "lsp"
-        row = next(line for line in manual.splitlines() if line.startswith(f"| `{name}"))
+        row = next(line for line in manual.splitlines() if line.startswith((f"| `{name} ", f"| `{name}`")))
         assert [flag for flag in flags if flag not in row.replace("--no-", "--") + "--json"] == [], name
 
 
