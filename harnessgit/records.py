@@ -11,6 +11,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
 
+from harnessgit.findings import Cell, Effect, Worth
+
 Split = Literal["dev", "val", "test"]
 SPLITS: tuple[Split, ...] = ("dev", "val", "test")
 
@@ -284,6 +286,33 @@ class Reviewed(Event, frozen=True, kw_only=True):
     reason: str = ""  # blob id
 
 
+class Ablated(Event, frozen=True, kw_only=True):
+    """What each hunk of a candidate is worth."""
+
+    candidate: int
+    setting: str
+    hunks: tuple[Worth, ...]
+    smaller: str | None = None  # the id of the candidate that lacks the dead weight
+    dead_weight: Effect | None = None  # what all of that is worth together
+    stopped: str | None = None  # the cap or outage that cut it short
+
+
+class Transferred(Event, frozen=True, kw_only=True):
+    """A candidate's matrix."""
+
+    candidate: int
+    cells: tuple[Cell, ...]
+    stopped: str | None = None
+
+
+class Served(Event, frozen=True, kw_only=True):
+    """The first time in a run that this version answered for a model."""
+
+    at: float
+    model: str
+    version: str
+
+
 class Trial(Event, frozen=True, kw_only=True):
     """One run of one candidate on one task."""
 
@@ -333,6 +362,9 @@ AnyEvent = (
     | Look
     | Unsealed
     | Reviewed
+    | Ablated
+    | Transferred
+    | Served
     | Trial
     | Verdict
 )

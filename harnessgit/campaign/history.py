@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from harnessgit.errors import HarnessgitError
 from harnessgit.records import (
+    Ablated,
     Answered,
     AnyEvent,
     Budgeted,
@@ -17,6 +18,7 @@ from harnessgit.records import (
     Standing,
     Started,
     Stopped,
+    Transferred,
     Verdict,
 )
 
@@ -28,6 +30,8 @@ class History:
         self.standings: dict[int, Standing] = {}
         self.incumbent = 0
         self.reviews: list[Reviewed] = []
+        self.ablations: dict[int, Ablated] = {}  # the latest of each candidate
+        self.matrices: dict[int, Transferred] = {}
         self.expenses: list[Spent] = []
         self.seconds = 0.0
         # Since the strategy last started.
@@ -84,6 +88,10 @@ class History:
                 self.verdict = event
             case Reviewed():
                 self.reviews.append(event)
+            case Ablated():
+                self.ablations[event.candidate] = event
+            case Transferred():
+                self.matrices[event.candidate] = event
 
     @property
     def proposals(self) -> int:

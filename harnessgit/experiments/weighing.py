@@ -1,0 +1,96 @@
+"""The statistics of `ablate`: which trials to ask for, and what they say of each hunk. It runs nothing."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from harnessgit.evidence.bounds import Bounds
+from harnessgit.evidence.pairs import ENOUGH
+from harnessgit.experiments.effects import differences, effect_of
+from harnessgit.findings import Effect, WorthWord
+
+MOST_REPEATS = 8
+PLAIN = 1.8  # half-intervals from zero, about 3.5 standard errors: so far that stopping early does no harm
+
+Without = frozenset[int]  # the hunks that a version of the candidate lacks
+WHOLE: Without = frozenset()
+# One repeat's score on each task, or None where that version cannot run at all.
+Measure = Callable[[Without, int], Awaitable[Sequence[float | None] | None]]
+
+
+class Weighing:
+    """Takes out one hunk at a time. What it has learnt stands if `measure` raises."""
+
+    def __init__(self, hunks: int, bounds: Bounds, repeats: int = MOST_REPEATS, early: bool = True) -> None:
+        """With `early`, a hunk gets no more repeats once its worth is plain."""
+        self.singles = [frozenset([hunk]) for hunk in range(hunks)]
+        self.bounds, self.repeats, self.early = bounds, repeats, early
+        self.dropped = WHOLE  # what the candidate was seen to do without, all at once
+        self._scores: dict[Without, list[Sequence[float | None]]] = {WHOLE: []}
+        self._broken: set[Without] = set()
+
+    async def weigh(self, measure: Measure) -> None:
+        await self._measure(self.singles, measure)
+
+    async def shrink(self, measure: Measure) -> None:
+        spare = sorted(filter(self._is_spare, self.singles), key=self._estimate)
+        # Two hunks that do the same job are each spare, so the spare ones are also tried together.
+        if spare and await self._drop(WHOLE.union(*spare), measure):
+            return
+        for single in spare:
+            await self._drop(self.dropped | single, measure)
+
+    def worth(self, without: Without) -> Effect | None:
+        """The whole candidate's score, less its score without these hunks."""
+        tasks = self._differences(without)
+        return effect_of(tasks, self.bounds) if tasks else None
+
+    def word(self, without: Without) -> WorthWord:
+        if without in self._broken:
+            return "needed"
+        if not (worth := self.worth(without)):
+            return "not measured"
+        if not any(map(any, self._differences(without))):
+            return "no effect"
+        return "helps" if (worth.low or 0) > 0 else "hurts" if (worth.high or 0) < 0 else "unclear"
+
+    async def _drop(self, without: Without, measure: Measure) -> bool:
+        await self._measure([without], measure)
+        if is_spare := self._is_spare(without):
+            self.dropped = without
+        return is_spare
+
+    async def _measure(self, versions: Sequence[Without], measure: Measure) -> None:
+        # Repeat by repeat, so that a cap which cuts this short leaves each hunk as well measured.
+        for repeat in range(self.repeats):
+            versions = [one for one in versions if not self._is_settled(one)]
+            for without in [WHOLE, *versions] if versions else ():
+                if len(rounds := self._scores.setdefault(without, [])) > repeat:
+                    continue
+                if (scores := await measure(without, repeat)) is None:
+                    self._broken.add(without)
+                else:
+                    rounds.append(scores)
+
+    def _differences(self, without: Without) -> list[list[float]]:
+        rounds = self._scores.get(without, [])
+        tasks = differences(rounds, self._scores[WHOLE])
+        return tasks if rounds and len(tasks) >= ENOUGH * len(rounds[0]) else []
+
+    def _estimate(self, without: Without) -> float:
+        worth = self.worth(without)
+        return worth.estimate if worth else 0.0
+
+    def _is_settled(self, without: Without) -> bool:
+        if without in self._broken:
+            return True
+        if not self.early or not (worth := self.worth(without)) or worth.repeats < 2:
+            return False
+        return self.word(without) == "no effect" or abs(worth.estimate) > PLAIN * _reach(worth)
+
+    def _is_spare(self, without: Without) -> bool:
+        """Not even leaning towards helping, since to lose a good hunk is worse than to keep an idle one."""
+        worth = self.worth(without)
+        return worth is not None and worth.estimate <= _reach(worth) / 2
+
+
+def _reach(worth: Effect) -> float:
+    return max((worth.high or 0) - worth.estimate, worth.estimate - (worth.low or 0))

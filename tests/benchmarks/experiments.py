@@ -1,0 +1,131 @@
+"""How often `compare --check`, `ablate` and `bisect` are right, with a known cause and a real agent's noise.
+
+python -m tests.benchmarks.experiments [--runs 500] [--seed 0]. It exits with 1 if a target is missed.
+"""
+
+import argparse
+import asyncio
+import sys
+
+import numpy as np
+
+from harnessgit.evidence import measure_gain
+from harnessgit.experiments.hunting import Hunt
+from harnessgit.experiments.weighing import Weighing
+from tests.evidence.worlds import pair, task
+
+# Of tau-bench's 50 airline tasks, 14, 12, 10, 4 and 10 pass in 0 to 4 of four trials.
+# Pass rates from this beta distribution have the same mean, 0.42, and the same variance between trials.
+BETA = (0.635, 0.878)
+TASKS, HUNKS, COMMITS, UNIT = 50, 6, 32, (0, 1)
+
+
+def breaking(size):
+    def cause(rng, rates):
+        """Some of the tasks that mostly pass now never do."""
+        broken = rng.permutation(np.flatnonzero(rates > 0.5))[:size]
+        return np.where(np.isin(np.arange(len(rates)), broken), 0, rates)
+
+    return cause
+
+
+# The first is the one that the targets are about.
+CAUSES = {
+    "10 tasks break": breaking(10),
+    "5 tasks break": breaking(5),
+    "2 tasks break": breaking(2),
+    "Every pass rate falls by a third": lambda rng, rates: rates * 2 / 3,
+    "None": lambda rng, rates: rates,
+}
+
+
+def trials(rng, rates):
+    return (rng.random(len(rates)) < rates).astype(float).tolist()
+
+
+def check_fails(rng, repeats):
+    """Between two equal agents."""
+    rates = rng.beta(*BETA, TASKS)
+    pairs = [pair(task(n), *(trials(rng, [rate] * repeats) for _ in "ab")) for n, rate in enumerate(rates)]
+    return measure_gain(pairs, UNIT, look=1).high < 0
+
+
+def ablate(rng, cause):
+    """One hunk prevents the cause, and the others do nothing."""
+    good, planted, spent = rng.beta(*BETA, TASKS), int(rng.integers(HUNKS)), []
+    bad, weighing = cause(rng, good), Weighing(HUNKS, UNIT)
+
+    async def measure(without, repeat):
+        spent.append(TASKS)
+        return trials(rng, bad if planted in without else good)
+
+    asyncio.run(weighing.weigh(measure))
+    asyncio.run(weighing.shrink(measure))
+    worths = [weighing.worth(single) for single in weighing.singles]
+    words = [weighing.word(single) for single in weighing.singles]
+    idle, truth = [hunk for hunk in range(HUNKS) if hunk != planted], np.mean(good - bad)
+    is_first = worths[planted].estimate == max(worth.estimate for worth in worths)
+    return {
+        "found": words[planted] == "helps" and is_first,
+        "kept": planted not in weighing.dropped,
+        "covered": worths[planted].low <= truth <= worths[planted].high,
+        "idle blamed": np.mean([words[hunk] in ("helps", "hurts") for hunk in idle]),
+        "idle dropped": np.mean([hunk in weighing.dropped for hunk in idle]),
+        "points": 100 * truth,
+        "trials": sum(spent),
+    }
+
+
+def bisect(rng, cause):
+    """One commit brings the cause. Nobody says which tasks it touches."""
+    good, planted, spent = rng.beta(*BETA, TASKS), int(rng.integers(1, COMMITS + 1)), []
+    bad, hunt = cause(rng, good), Hunt(COMMITS + 1, TASKS, UNIT)
+
+    async def measure(commit, tasks):
+        spent.append(len(tasks))
+        return trials(rng, (bad if commit >= planted else good)[list(tasks)])
+
+    asyncio.run(hunt.run(measure))
+    found = hunt.culprit == planted and bool((good != bad).any())
+    return {
+        "found": found,
+        "wrong commit": hunt.culprit is not None and not found,
+        "unchanged": hunt.is_clear(),
+        "points": 100 * np.mean(good - bad),
+        "trials": sum(spent),
+    }
+
+
+def table(command, runs, rng):
+    """Prints it, and returns the share of the first cause that was found."""
+    rows = {}
+    for name, cause in CAUSES.items():
+        outcomes = [command(rng, cause) for _ in range(runs)]
+        rows[name] = row = {key: np.mean([one[key] for one in outcomes]) for key in outcomes[0]}
+        if len(rows) == 1:
+            print(f"\n| `{command.__name__}` | {' | '.join(row)} |\n|---{'|--:' * len(row)}|")
+        cells = (
+            f"{value:,.0f}" if key in ("points", "trials") else f"{value:.1%}" for key, value in row.items()
+        )
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    return next(iter(rows.values()))["found"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    runs, rng, met = options.runs, np.random.default_rng(options.seed), True
+    for repeats in (1, 2, 4):
+        share = np.mean([check_fails(rng, repeats) for _ in range(runs)])
+        met &= share <= 0.05
+        print(f"`compare --check` fails between equal agents, with --repeats {repeats}: {share:.1%}")
+    for command in (ablate, bisect):
+        met &= table(command, runs, rng) >= 0.9
+    print(f"\nTargets {'met' if met else 'MISSED'} over {runs} runs.")
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
