@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 NODE_READY := vscode-extension/node_modules/.package-lock.json
 
-.PHONY: demo test test-real test-all lint vsix
+.PHONY: bench-search demo test test-real test-all lint vsix
 
 demo: $(READY)
 	$(BIN)/harnessgit demo
@@ -18,6 +18,10 @@ test-real: $(READY)
 	$(BIN)/pytest -q -m real
 
 test-all: test test-real
+
+bench-search: $(READY)
+	$(BIN)/python -m pip install --quiet --group bench
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.benchmarks.search --plot docs/images/search.png
 
 lint: $(READY) $(NODE_READY)
 	$(BIN)/ruff check .
