@@ -20,7 +20,7 @@ def print_log(campaigns: Sequence[tuple[Status | None, list[Row]]]) -> None:
         say("This repo has no campaign yet. `harnessgit evolve` starts one.")
     for status, rows in campaigns:
         about = (state(word(status)), "  ", headline(status)) if status else (FROM_TRAILERS,)
-        say((rows[0].id.partition("/")[0], "bold"), "  ", *about)
+        out.print(text((rows[0].id.partition("/")[0], "bold"), "  ", *about))
         columns(
             (
                 (
@@ -35,7 +35,7 @@ def print_log(campaigns: Sequence[tuple[Status | None, list[Row]]]) -> None:
         )
         say()
     if campaigns:
-        say(("Scores are mean/tasks. Means over different tasks do not compare: `show` pairs them.", "dim"))
+        say(("Mean (tasks). Means over different tasks do not compare: `show` pairs them.", "dim"))
 
 
 def _tree(rows: list[Row]) -> Iterator[tuple[str, Row]]:
@@ -75,7 +75,7 @@ def score(result: Score | None) -> Part:
         if abs(result.mean) < 10
         else f"{result.mean:.4g}"
     )
-    return text(mean, (f"/{result.tasks}", "dim"))
+    return text(mean, (f" ({result.tasks})", "dim"))
 
 
 def print_details(found: Details) -> None:
@@ -152,7 +152,7 @@ def print_run(run: Run) -> None:
         state(trace.state),
         f"  {result}",
     )
-    say((f"{trace.seconds:.3g} s, {dollars(run.usd)}, sandbox {trace.sandbox}, trace {run.hash}", "dim"))
+    say((f"{trace.seconds:.3g} s, {dollars(run.usd)}, sandbox {trace.sandbox}, trace {run.hash[:12]}", "dim"))
     rows: list[tuple[Part, Part]] = [("input", as_text(trace.input))]
     turns = transcript(trace.calls)
     for number, call in enumerate(trace.calls):

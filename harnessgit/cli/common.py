@@ -78,7 +78,7 @@ def _fail(message: str, hint: str | None, status: int, as_json: bool) -> None:
 
     if as_json:
         _print_json({"error": message, "hint": hint})
-    err.print(text(("error: ", "bold red"), message), soft_wrap=True)
+    err.print(text(("error: ", "bold red"), message))
     if hint:
-        err.print(text(("hint: ", "cyan"), hint), soft_wrap=True)
+        err.print(text(("hint: ", "cyan"), hint))
     sys.exit(status)

@@ -26,16 +26,16 @@ class Terminal(Watcher):
         self._live.stop()
 
     def note(self, words: str, /) -> None:
-        err.print(text(words), soft_wrap=True)
+        err.print(text(words))
 
     def warn(self, words: str, /) -> None:
-        err.print(text(("warning: ", "yellow"), words), soft_wrap=True)
+        err.print(text(("warning: ", "yellow"), words))
 
     def decided(self, decision: Decision) -> None:
         word = state(decision.state)
         word.pad_right(9 - len(word))
         detail = f"  ({decision.detail})" if decision.detail else ""
-        err.print(text(f"{decision.number:>4} ", word, decision.summary, (detail, "dim")), soft_wrap=True)
+        err.print(text(f"{decision.number:>4} ", word, decision.summary, (detail, "dim")))
 
     def progress(self, progress: Progress) -> None:
         if err.is_interactive:
