@@ -40,8 +40,8 @@ class Field:
         if leader != child:
             search.decide(child, standing)
         if leader != former:
-            if former not in self.ratings.lines[leader]:
-                search.decide(former, "dropped")
+            for undone in sorted(self.ratings.lines[former] - self.ratings.lines[leader]):
+                search.decide(undone, "dropped")
             search.decide(leader, "kept")
 
     def worth_merging(self) -> int | None:
@@ -110,9 +110,8 @@ class Field:
         for rival in self._runs:
             gap, covariance = ratings.means[best] - ratings.means[rival], covariances[rival]
             doubt = ratings.variances[best] + ratings.variances[rival] - 2 * covariance
-            if (
-                doubt > 0 and worth_of_news(gap, doubt**0.5) > price * STEP
-            ):  # else not even the truth would pay
+            # Most rivals are so far behind that not even the whole truth would pay for one step.
+            if doubt > 0 and worth_of_news(gap, doubt**0.5) > price * STEP:
                 for one in (rival, best):
                     worth = worth_of_a_trial(gap, ratings.variances[one], covariance, noise, self._room[one])
                     worths[one] = max(worth, worths.get(one, 0))

@@ -1,6 +1,6 @@
 """Evolves the router example on real customer questions, starting from the intents' names alone.
 
-    python -m tests.benchmarks.banking77 path/to/test.csv
+    python -m tests.benchmarks.banking77 path/to/test.csv [--gepa]
 
 The file has the columns `text` and `category`. BANKING77 was collected and labelled by PolyAI: Casanueva et
 al., "Efficient Intent Detection with Dual Sentence Encoders", 2020, CC BY 4.0. It is not included here.
@@ -54,25 +54,11 @@ def build(repo, questions, seed):
     run(repo, "git", "-c", "user.name=Benchmark", "-c", "user.email=b@example.com", "commit", "-qm", "Start")
 
 
-def command(repo, name):
-    return json.loads(run(repo, sys.executable, "-m", "harnessgit", name, "--json"))
+def command(repo, *words):
+    return json.loads(run(repo, sys.executable, "-m", "harnessgit", *words, "--json"))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("csv", type=Path)
-    parser.add_argument("--seed", type=int, help="of the search; the splits never change")
-    arguments = parser.parse_args()
-    if not arguments.csv.is_file():
-        parser.error(f"{arguments.csv} is not a file")
-    with tempfile.TemporaryDirectory() as folder:
-        repo = Path(folder) / "router"
-        build(repo, arguments.csv, arguments.seed)
-        start = time.monotonic()
-        result = command(repo, "evolve")
-        seconds = time.monotonic() - start
-        scores = {candidate["id"]: candidate["scores"] for candidate in command(repo, "log")}
-
+def report(result, scores, seconds):
     gain, spent = result["gain"], result["spent"]
     print(f"verdict      {result['verdict']}")
     if gain:
@@ -88,6 +74,43 @@ def main():
         )
     print(f"spent        {spent['candidates']} candidates, {spent['trials']:,} trials")
     print(f"wall time    {seconds:.0f} s on {os.cpu_count()} cores")
+
+
+def beside_gepa(repo, seed, trials):
+    """With as many trials as our search had, and no cap on proposals."""
+    from tests.benchmarks.peers import GEPA_SETTINGS, run_gepa
+    from tests.benchmarks.router_for_gepa import Router
+
+    router, settings = Router(repo), dict(GEPA_SETTINGS)
+    for size in (200, len(router.dev)):  # the operators do best with many failures at once
+        settings[f"GEPA best, {size}"] = settings["GEPA best, 10"] | {"reflection_minibatch_size": size}
+    print(f"\nWith the same {trials:,} trials before the sealed test:")
+    for name, options in settings.items():
+        finalist = run_gepa(router.start(repo.parent / name, seed or 0, trials), **options)
+        base, final = router.accuracy(0), router.accuracy(finalist)
+        print(f"{name:<15}{100 * (final - base):+.1f} points, {base:.1%} to {final:.1%}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("csv", type=Path)
+    parser.add_argument("--seed", type=int, help="of the search; the splits never change")
+    parser.add_argument("--trials", type=int, help="a cap, the sealed test included")
+    parser.add_argument("--gepa", action="store_true", help="then run the gepa package on the same tasks")
+    arguments = parser.parse_args()
+    if not arguments.csv.is_file():
+        parser.error(f"{arguments.csv} is not a file")
+    with tempfile.TemporaryDirectory() as folder:
+        repo = Path(folder) / "router"
+        build(repo, arguments.csv, arguments.seed)
+        start = time.monotonic()
+        result = command(repo, "evolve", *([f"--trials={arguments.trials}"] if arguments.trials else []))
+        seconds = time.monotonic() - start
+        scores = {candidate["id"]: candidate["scores"] for candidate in command(repo, "log")}
+        report(result, scores, seconds)
+        gain = result["gain"]
+        if arguments.gepa:  # the router has no noise, so each side ran each sealed task once
+            beside_gepa(repo, arguments.seed, result["spent"]["trials"] - (2 * gain["tasks"] if gain else 0))
     if not gain or 100 * gain["estimate"] < TARGET_POINTS or seconds >= TARGET_SECONDS:
         sys.exit(f"Missed the target: at least {TARGET_POINTS} points in under {TARGET_SECONDS} s.")
 

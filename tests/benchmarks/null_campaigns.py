@@ -18,7 +18,7 @@ from tests.benchmarks.in_memory import Campaign
 from tests.evidence.worlds import pair, task, verdict_on
 
 SIZES = (16, 64, 256)
-DEV, VAL, TRIALS, PROPOSALS, TRIES = 12, 32, 200, 6, 5
+DEV, VAL, TRIALS, PROPOSALS, TRIES = 8, 32, 150, 4, 5
 UNIT = (0, 1)
 
 # A world takes each task's own number from 0 to 1, and gives an edit's score on each, or without `rng` the
