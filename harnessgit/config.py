@@ -11,9 +11,11 @@ import tomli
 from msgspec import Meta
 
 from harnessgit.errors import InputError
+from harnessgit.records import Goal
 
 FILE_NAME = "harnessgit.toml"
 MAX_BYTES = 1_000_000
+MARGIN = 0.02
 
 Words = tuple[str, ...]
 Count = Annotated[int, Meta(ge=1)]
@@ -76,7 +78,7 @@ class Tasks(Table, frozen=True, kw_only=True):
 
 class Grader(Table, frozen=True, kw_only=True):
     kind: Annotated[
-        Literal["exact", "contains", "regex", "number", "python", "command", "runner"],
+        Literal["exact", "contains", "regex", "number", "python", "command", "runner", "judge"],
         doc("How an output is scored."),
     ] = "exact"
     entry: Annotated[EntryPoint | None, doc("`module:function`, for `python` and `runner`.")] = None
@@ -90,6 +92,17 @@ class Grader(Table, frozen=True, kw_only=True):
     ] = None
     ignore_case: Annotated[bool, doc("For `exact`, `contains` and `regex`.")] = False
     tolerance: Annotated[Amount, doc("For `number`: the relative error that still passes.")] = 1e-6
+    provider: Annotated[
+        Literal["anthropic", "openai"] | None, doc("For `judge`: whose protocol and key.")
+    ] = None
+    model: Annotated[str | None, doc("For `judge`: the model. There is no default.")] = None
+    base_url: Annotated[str | None, doc("For `judge`: another server that speaks the same protocol.")] = None
+    instructions: Annotated[str, doc("For `judge`: what you want of an answer.")] = ""
+    max_tokens: Annotated[Count, doc("For `judge`: the most tokens in one reply.")] = 4000
+    audit: Annotated[
+        Literal["exact", "contains", "regex", "number"],
+        doc("For `judge`: how an output is checked against a label, on the tasks that have one."),
+    ] = "contains"
 
     def __post_init__(self) -> None:
         if not self.range[0] < self.range[1]:
@@ -104,6 +117,24 @@ class Grader(Table, frozen=True, kw_only=True):
             raise ValueError(f'kind = "{self.kind}" takes no {given[0]}; choose python, command or runner')
         if not needs and self.range != (0, 1):
             raise ValueError(f'kind = "{self.kind}" scores 0 or 1, so range must be [0, 1]')
+        if self.kind == "judge" and not (self.provider and self.model):
+            raise ValueError('kind = "judge" needs model, and provider = "anthropic" or "openai"')
+        if self.kind != "judge" and (self.provider or self.model or self.base_url or self.instructions):
+            raise ValueError('provider, model, base_url and instructions are for kind = "judge"')
+
+    @property
+    def judge(self) -> str:
+        """The model that gives the scores, if one does."""
+        return f"{self.provider}:{self.model}" if self.kind == "judge" else ""
+
+    @property
+    def by_label(self) -> "Grader":
+        """The grader that audits a judge. Any other is its own."""
+        return (
+            Grader(kind=self.audit, ignore_case=self.ignore_case, tolerance=self.tolerance)
+            if self.judge
+            else self
+        )
 
     @property
     def lowest(self) -> float:
@@ -138,6 +169,18 @@ class Proposer(Table, frozen=True, kw_only=True):
 
 class Search(Table, frozen=True, kw_only=True):
     strategy: Annotated[str, doc("`race` or `greedy`.")] = "race"
+    goal: Annotated[Goal, doc("`cost` seeks the same quality for less, by a search of its own.")] = "quality"
+    margin: Annotated[Span, doc("For `cost`: the mean score that may be lost, in the grader's units.")] = (
+        MARGIN
+    )
+
+    def __post_init__(self) -> None:
+        if self.goal != "cost" and self.margin != MARGIN:
+            raise ValueError('margin is for goal = "cost"')
+
+    @property
+    def may_lose(self) -> float:
+        return self.margin if self.goal == "cost" else 0.0
 
 
 class Gates(Table, frozen=True, kw_only=True):
@@ -237,7 +280,10 @@ def parse_config(data: bytes) -> Config:
         tables = tomli.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError(f"{FILE_NAME} is not UTF-8: {error}", hint="Save it as UTF-8.") from None
-    except (tomli.TOMLDecodeError, RecursionError) as error:
+    except tomli.TOMLDecodeError as error:
+        line = error.doc.split("\n")[error.lineno - 1][:200]  # escaped, since the fault may be invisible
+        raise InputError(f"{FILE_NAME} is not valid TOML: {error}", hint=f"That line is {line!a}.") from None
+    except RecursionError as error:
         raise InputError(f"{FILE_NAME} is not valid TOML: {error}") from None
     return check_config(tables)
 

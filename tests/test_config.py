@@ -25,7 +25,7 @@ def test_a_file_from_windows_reads_like_any_other():
         ('[proposer]\ncommand = "my tool"', 'Write ["my","tool"].'),
         ("[run]\nworkers = 0", "[run] workers"),
         ('[run]\nsandbox = "docker"', "needs image or dockerfile"),
-        ("[run", "not valid TOML"),
+        ("[run]\nseed =\xa01", r"That line is 'seed =\xa01'"),
         ("a = " + "[" * 5000, "not valid TOML"),
         ("#" * 1_000_000, "larger than"),
     ],
