@@ -179,6 +179,11 @@ class Search(Table, frozen=True, kw_only=True):
             raise ValueError('margin is for goal = "cost"')
 
     @property
+    def chosen(self) -> str:
+        """The strategy that runs."""
+        return "thrift" if self.goal == "cost" else self.strategy
+
+    @property
     def may_lose(self) -> float:
         return self.margin if self.goal == "cost" else 0.0
 

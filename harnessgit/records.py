@@ -15,6 +15,7 @@ from harnessgit.findings import Cell, Effect, Worth
 
 Split = Literal["dev", "val", "test"]
 SPLITS: tuple[Split, ...] = ("dev", "val", "test")
+Goal = Literal["quality", "cost"]
 
 REGULAR, EXECUTABLE, SYMLINK = 0o100644, 0o100755, 0o120000
 
@@ -115,6 +116,7 @@ class Trace(Record, frozen=True, kw_only=True):
     stdout: str = ""
     stderr: str = ""
     calls: tuple[ModelCall, ...] = ()
+    judge_calls: tuple[ModelCall, ...] = ()  # made to grade it, and no part of the harness's cost
     seconds: float
     sandbox: str
 
@@ -146,7 +148,7 @@ class Meter(Protocol):
 
 
 class Gain(Record, frozen=True, kw_only=True):
-    """The finalist's score less the base's on the sealed test, in the grader's units."""
+    """The finalist's score less the base's on the sealed test, or the dollars that it saves on a task."""
 
     estimate: float
     low: float | None  # None: scores have no range, and there were too few tasks for a bound
@@ -159,6 +161,19 @@ class Gain(Record, frozen=True, kw_only=True):
 class Gate(Record, frozen=True, kw_only=True):
     result: Literal["pass", "fail", "not measured"]
     detail: str
+
+
+class RetryBaseline(Record, frozen=True, kw_only=True):
+    """Mean scores on the same tasks, when the base may spend as much as a dearer finalist."""
+
+    split: Split
+    tasks: int
+    cost_ratio: float  # the finalist's cost of a task over the base's
+    tries: int  # that the base gets at each task
+    base: float  # with one try
+    majority_vote: float
+    pass_at_k: float  # the best of the tries: an upper bound, since nothing could pick it
+    finalist: float
 
 
 VerdictWord = Literal["improved", "unproven", "rejected", "unchanged"]
@@ -190,6 +205,9 @@ class Started(Event, frozen=True, kw_only=True):
     origin: str = ""  # the candidate or commit whose edit is number 1, if the campaign started from one
     pull: int | None = None  # the pull request that it continues
     searches: bool = True  # False: it only judges number 1, which is a rebase
+    goal: Goal = "quality"
+    margin: float = 0.0  # the mean score that may be lost
+    judge: str = ""  # the model that gives the scores, if one does
 
 
 class Budgeted(Event, frozen=True, kw_only=True):
@@ -331,8 +349,13 @@ class Trial(Event, frozen=True, kw_only=True):
     models: dict[str, str] = {}  # each model that it called, and the version that answered
     metrics: dict[str, float] = {}
     sandbox: str = "process"
-    control: bool = False  # run only to tell an outage from a candidate's own failure; in no mean
+    control: bool = False  # run only as a check or as a retry of the base; in no mean
     trace: str = ""  # blob id
+
+    @property
+    def cost(self) -> float | None:
+        """Of the harness's model calls at full price: 0 if it made none, None if a price is unknown."""
+        return self.full_usd if self.models else self.full_usd or 0.0
 
 
 class Verdict(Event, frozen=True, kw_only=True):
@@ -347,6 +370,8 @@ class Verdict(Event, frozen=True, kw_only=True):
     cost_change: float | None = None  # for each task, as a share of the base's
     selection_gain: float | None = None  # on val. It was selected on, so it flatters
     tasks_to_settle: int | None = None  # sealed tasks that would likely prove a gain of the size seen
+    saving: Gain | None = None  # in dollars a task, where the goal is cost and the test was opened
+    retry_baseline: RetryBaseline | None = None
 
 
 AnyEvent = (

@@ -6,12 +6,14 @@ import time
 from harnessgit.campaign.history import History
 from harnessgit.errors import InputError
 from harnessgit.evidence import choose_repeats
+from harnessgit.evidence.retries import tries_for
 from harnessgit.project import Project
 from harnessgit.runner import Runner
 
 RETRIES = 1.05  # room for void trials
 DEARER = 1.25  # room for trials that cost more, or take longer, than those so far
 SEALED_SHARE = 0.4  # the most of a budget that automatic repeats may take
+RETRY_SHARE = 0.1  # the most that is kept back for the retry baseline
 PROBE_TASKS = 12
 OVERHEAD_SECONDS = 0.005
 WINDING_UP_SECONDS = 1.0
@@ -111,8 +113,18 @@ class Allowance:
             noise, self.project.config.grader.bounds, clusters(self.project), int(min(affordable, 100))
         )
 
-    def reserve(self) -> None:
-        trials = sealed_trials(self.project, self.repeats)
+    @property
+    def retry_trials(self) -> int:
+        """For the retry baseline, while the incumbent is dearer than the base."""
+        (base, _), (ours, _) = self._typical
+        wanted = (tries_for(ours / base) - self.repeats) * len(self.project.splits["test"]) if base else 0
+        whole = min(
+            self.history.budget.trials or math.inf, _how_many(self.history.budget.usd, self.trial_usd)
+        )
+        return int(max(0, min(wanted, RETRY_SHARE * whole)))
+
+    def reserve(self, retries: bool = True) -> None:
+        trials = sealed_trials(self.project, self.repeats) + (self.retry_trials if retries else 0)
         declared = self.project.config.run.usd_per_trial or 0.0  # known exactly, so it needs no margin
         self.wallet.reserved_trials = trials
         self.wallet.reserved_usd = trials * (declared + (self.trial_usd - declared) * DEARER)

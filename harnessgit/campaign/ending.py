@@ -10,10 +10,12 @@ import msgspec
 
 from harnessgit.campaign.allowance import clusters
 from harnessgit.campaign.history import History
+from harnessgit.campaign.retrying import with_retry_baseline
 from harnessgit.campaign.running import Campaign
 from harnessgit.campaign.seal import exposed, next_look
 from harnessgit.errors import OutOfBudget
 from harnessgit.evidence import Pair, chance_to_pass, judge, pair_up
+from harnessgit.evidence.saving import chance_to_save, is_thrifty
 from harnessgit.execution import bubblewrap_works
 from harnessgit.records import Gate, Look, Stopped, Task, Verdict
 from harnessgit.runner import Order
@@ -31,22 +33,29 @@ async def fix_finalist(campaign: Campaign, reason: str) -> None:
     number, val = campaign.history.incumbent, campaign.shuffled(campaign.project.splits["val"])
     if number:
         campaign.step = f"completing val for {number}"
-        campaign.allowance.reserve()
+        campaign.allowance.reserve(retries=False)
         pairs = zip(campaign.orders(0, val), campaign.orders(number, val), strict=True)
         with suppress(OutOfBudget, TimeoutError):
             async with _within(campaign.allowance.seconds_for_search):
                 for block in _blocks(list(pairs)):
                     await campaign.runner.measure([base for base, _ in block])  # first, for its replies
                     await campaign.runner.measure([ours for _, ours in block])
-        lead = campaign.material.val_against(
-            campaign.history.candidates[number].tree, campaign.project.base_tree
-        )
-        if lead and lead[0] <= lead[1]:
-            campaign.watcher.note(
-                f"On all of val, {number} is no better than the base, so there is no finalist."
-            )
+        if shortfall := _shortfall(campaign, campaign.history.candidates[number].tree):
+            campaign.watcher.note(f"On all of val, {number} is {shortfall}, so there is no finalist.")
             number = 0
     campaign.record(Stopped(reason=reason, finalist=number or None))
+
+
+def _shortfall(campaign: Campaign, tree: str) -> str | None:
+    """How a tree misses the goal on val, if it does."""
+    project, search = campaign.project, campaign.config.search
+    if not (lead := campaign.material.val_against(tree, project.base_tree)):
+        return None
+    if search.goal == "quality":
+        return "no better than the base" if lead[0] <= lead[1] else None
+    val = pair_up(project.splits["val"], campaign.results.of(project.base_tree), campaign.results.of(tree))
+    is_fit = is_thrifty(val, project.config.grader.bounds, search.margin)
+    return None if is_fit else "no cheaper than the base, or worse by the margin"
 
 
 async def give_verdict(campaign: Campaign, sealed: Sealed) -> None:
@@ -72,7 +81,9 @@ async def give_verdict(campaign: Campaign, sealed: Sealed) -> None:
             *_seal_caveats(campaign, index),
             *_search_caveats(campaign),
         ]
-    campaign.record(msgspec.structs.replace(verdict, caveats=tuple(caveats)))
+        verdict = msgspec.structs.replace(verdict, caveats=tuple(caveats))
+        counted = _pairs(campaign, campaign.project.splits[verdict.split])
+        campaign.record(await with_retry_baseline(campaign, index, verdict, counted))
 
 
 async def _open_or_explain(campaign: Campaign, index: Index, sealed: Sealed) -> str | None:
@@ -98,14 +109,11 @@ async def _open_or_explain(campaign: Campaign, index: Index, sealed: Sealed) -> 
         if sealed == "auto":
             if history.started.origin and (twin := _judged_before(campaign, index)):
                 return f"These very files were judged as {twin}, and each look raises the bar. {how}"
-            if _judge(campaign, look).verdict == "rejected":
+            on_val = _judge(campaign, look)
+            audit = on_val.gates.get("audit")
+            if on_val.verdict == "rejected" or (audit and audit.result == "fail"):
                 return f"A gate failed on val, so no look was spent. {how}"
-            tried = sum(not candidate.fault for candidate in history.candidates[1:])
-            val = _pairs(campaign, project.splits["val"])
-            chance = chance_to_pass(
-                val, project.config.grader.bounds, clusters(project), look, tried, history.started.seed
-            )
-            if chance < WORTH_A_LOOK:
+            if (chance := _chance(campaign, look)) < WORTH_A_LOOK:
                 return (
                     f"Val gives it about a {chance:.0%} chance to pass, and each look raises the bar. {how}"
                 )
@@ -118,6 +126,15 @@ async def _open_or_explain(campaign: Campaign, index: Index, sealed: Sealed) -> 
         f"Opening the sealed test: the base against {history.best.number} on {len(tasks)} tasks, look {look}."
     )
     return None
+
+
+def _chance(campaign: Campaign, look: int) -> float:
+    project, started = campaign.project, campaign.history.started
+    tried = sum(not candidate.fault for candidate in campaign.history.candidates[1:])
+    val, size = _pairs(campaign, project.splits["val"]), clusters(project)
+    if started.goal == "cost":
+        return chance_to_save(val, started.bounds, started.margin, size, look, tried, started.seed)
+    return chance_to_pass(val, started.bounds, size, look, tried, started.seed)
 
 
 def _judged_before(campaign: Campaign, index: Index) -> str | None:
@@ -167,6 +184,8 @@ def _judge(campaign: Campaign, look: int) -> Verdict:
         look=look,
         seed=campaign.history.started.seed,
         sealed_clusters=clusters(project),
+        search=config.search,
+        dev=_pairs(campaign, project.splits["dev"]),
     )
 
 
@@ -205,7 +224,8 @@ def _search_caveats(campaign: Campaign) -> Iterator[str]:
         yield "Grading was not isolated: the runner shares a process or sandbox with the candidate."
     if unscored := sum(trial.state == "void" and trial.split != "test" for trial in trials):
         yield f"{unscored} dev and val trials stayed void and were not scored."
-    if any(trial.models and trial.full_usd is None for trial in trials):
+    judging = campaign.runner.site.judging
+    if any(trial.cost is None for trial in trials) or (judging and judging.unpriced):
         yield "A model's price is unknown, so its calls are missing from the spend. Add it to [prices]."
     if flagged := [str(one.number) for one in candidates if one.fault == "flagged"]:
         yield (

@@ -1,7 +1,7 @@
 """A campaign's result in words, as the terminal, pull requests, reports and the editor all give it."""
 
-from harnessgit.campaign.views import Status
-from harnessgit.evidence.wording import amount, count, points
+from harnessgit.campaign.views import Effects, Status
+from harnessgit.evidence.wording import amount, count, interval, money, points
 
 STOPS = {
     "candidates": "its candidates were used up",
@@ -9,6 +9,7 @@ STOPS = {
     "usd": "its dollars were used up",
     "minutes": "its time was used up",
     "solved": "val has no failure left",
+    "free": "no cost was left to save",
     "exhausted": "the proposer had nothing left to try",
     "finished": "it was told to finish",
     "rebased": "a rebased candidate is only measured",
@@ -30,21 +31,49 @@ def headline(status: Status) -> str:
     if not status.verdict:
         return why_stopped(status) or f"{status.spent.candidates} of {status.budget.candidates} candidates"
     if not effects:
-        return f"no candidate beat the base on val, of {status.spent.candidates} tried"
-    flips = f"{effects.fixed} fixed, {effects.broken} broken"
+        missed = "was cheaper at the same quality" if status.goal == "cost" else "beat the base"
+        return f"no candidate {missed} on val, of {status.spent.candidates} tried"
+    flips = f"{effects.fixed} fixed, {effects.broken} broken" + ", as scored by a judge" * bool(status.judge)
+    if status.goal == "cost":
+        return _for_cost(status, effects, flips)
     if effects.cost_change:
         flips += f", cost per task {effects.cost_change:+z.0%}"
     if gain:
         claim = f"{amount(gain.estimate, bounds)} on {count(gain.tasks, 'sealed task')}"
-        if gain.low is not None and gain.high is not None:
-            claim += (
-                f" ({100 - 200 * gain.level:.4g}%: {points(gain.low, bounds)} to {points(gain.high, bounds)})"
-            )
-        return f"{claim}, {flips}"
+        return f"{claim}{interval(gain, lambda end: points(end, bounds))}, {flips}"
     if effects.split == "test":
         return "the sealed test could not be scored"
     lead = "" if effects.selection_gain is None else f"leads by {amount(effects.selection_gain, bounds)}, "
     return f"the test stayed sealed; on val, which chose it, the finalist {lead}{flips}"
+
+
+def _for_cost(status: Status, effects: Effects, flips: str) -> str:
+    gain, saving, bounds = status.gain, status.saving, status.range
+    cost = "unknown" if effects.cost_change is None else f"{effects.cost_change:+z.0%}"
+    if effects.split == "val":
+        lead = "unknown" if effects.selection_gain is None else amount(effects.selection_gain, bounds)
+        return (
+            f"the test stayed sealed; on val, which chose it, cost per task {cost}, quality {lead}, {flips}"
+        )
+    if not gain or not saving:
+        return "the sealed test could not be scored and priced"
+    return (
+        f"cost per task {cost} on {count(saving.tasks, 'sealed task')}, {money(saving.estimate)} saved"
+        f"{interval(saving, money)}; quality {amount(gain.estimate, bounds)}"
+        f"{interval(gain, lambda end: points(end, bounds))}, margin {points(-status.margin, bounds)}; {flips}"
+    )
+
+
+def what_retries_do(status: Status) -> str | None:
+    if not (found := status.retry_baseline):
+        return None
+    tasks = count(found.tasks, "sealed task" if found.split == "test" else "val task")
+    return (
+        f"The finalist costs {found.cost_ratio:.2g} times the base, and scores {found.finalist:.3g} on "
+        f"{tasks}{', which chose it' * (found.split == 'val')}. There the base scores {found.base:.3g}, "
+        f"and with {found.tries} tries {found.majority_vote:.3g} by majority vote, or at most "
+        f"{found.pass_at_k:.3g} if the best could be picked (pass@{found.tries})."
+    )
 
 
 def why_stopped(status: Status) -> str:

@@ -6,6 +6,9 @@ from harnessgit.campaign.allowance import PROBE_TASKS, clusters, probe_size
 from harnessgit.campaign.running import Campaign
 from harnessgit.errors import InputError, Outage
 from harnessgit.evidence import points, smallest_gain, trial_noise, unit
+from harnessgit.evidence.planning import CHURN, smallest_margin
+from harnessgit.evidence.saving import smallest_saving
+from harnessgit.evidence.wording import amount
 from harnessgit.project import Project
 from harnessgit.records import Trial
 from harnessgit.store import Repo, read_trace
@@ -25,6 +28,15 @@ async def probe_base(campaign: Campaign) -> float:
         trials = await campaign.measure(0, dev[:PROBE_TASKS])
     require_sound(campaign.repo, trials)
     if not campaign.history.searching:
+        if campaign.config.search.goal == "cost":
+            if cost_unseen(trials):  # it may call a model on some tasks only
+                trials = await campaign.measure(0, dev[:PROBE_TASKS])
+            if why := cost_unseen(trials):
+                raise InputError(
+                    f'goal = "cost" needs to see what a task costs, and {why}',
+                    hint="Calls are seen if they go to ANTHROPIC_BASE_URL or OPENAI_BASE_URL and [prices] or "
+                    "the price library knows the model. Mend that, then start a new campaign.",
+                )
         if failure := await campaign.runner.check(campaign.project.base_tree):
             raise InputError(
                 f"the base does not pass its own check.\n{failure}",
@@ -57,6 +69,15 @@ def require_sound(repo: Repo, trials: Sequence[Trial]) -> None:
     )
 
 
+def cost_unseen(trials: Sequence[Trial]) -> str | None:
+    """Why no saving could be measured. A declared cost is the same for every candidate, so it is no help."""
+    if unpriced := [trial for trial in trials if trial.cost is None]:
+        return f"the price of {' or '.join(unpriced[0].models)} is unknown"
+    if not any(trial.models for trial in trials):
+        return "the base made no model call through the gateway"
+    return None if any(trial.cost for trial in trials) else "the base's model calls are priced at nothing"
+
+
 def power_sentence(project: Project, look: int, noise: float, repeats: int) -> str:
     """What size of gain these tasks could show, said before it is spent on."""
     bounds, tasks = project.config.grader.bounds, len(project.splits["test"])
@@ -64,6 +85,8 @@ def power_sentence(project: Project, look: int, noise: float, repeats: int) -> s
     again = f" This would be look {look} at them, so the bar is higher." * (look > 1)
     if bounds is None:
         return f"Scores have no range, so what {tasks} sealed tasks can show is not known in advance.{again}"
+    if project.config.search.goal == "cost":
+        return f"{test} {_can_save(project, bounds, look, noise / repeats)}{again}"
     gain = smallest_gain(clusters(project), bounds, look, noise, repeats)
     if gain is None:
         return f"{test} are too few to show any gain, so expect `unproven`: a finalist, but no proof.{again}"
@@ -71,4 +94,17 @@ def power_sentence(project: Project, look: int, noise: float, repeats: int) -> s
     return (
         f"{test} would likely show a true gain of {size} or more; a smaller one tends to end "
         f"`unproven`.{again}"
+    )
+
+
+def _can_save(project: Project, bounds: tuple[float, float], look: int, noise: float) -> str:
+    size, margin = clusters(project), project.config.search.margin
+    if (saving := smallest_saving(size, look)) >= 1:
+        return "are too few to show any saving, so expect `unproven`: a finalist, but no proof."
+    steady, usual = (smallest_margin(size, bounds, look, churn, noise) for churn in (0, CHURN))
+    said = [amount(loss, bounds).lstrip("+") for loss in (steady, usual, margin)]
+    return (
+        f"can show a saving of {saving:.0%} or more. They would likely rule out a loss of {said[0]} if an "
+        f"edit changes no score, and of {said[1]} if it flips one task in ten. The margin is {said[2]}"
+        + (", so expect `unproven`: widen it, or add tasks." if margin <= steady else ".")
     )

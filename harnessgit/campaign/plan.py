@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from harnessgit.campaign.allowance import OVERHEAD_SECONDS, SEALED_SHARE, clusters, sealed_trials
-from harnessgit.campaign.opening import power_sentence
+from harnessgit.campaign.opening import cost_unseen, power_sentence
 from harnessgit.campaign.seal import next_look
 from harnessgit.campaign.setup import Options, new_project
 from harnessgit.campaign.views import Spend, View
@@ -44,7 +44,8 @@ def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
         look = next_look(index, project)
         trials = [trial for trial in index.trials(project.base_tree) if trial.state != "void"]
     config, budget = project.config, project.config.budget
-    usd = add_usd(*(trial.full_usd for trial in trials))
+    # What was paid exceeds the harness's cost where a grader calls a model.
+    usd = add_usd(*(max(filter(None, [t.full_usd, t.usd]), default=t.full_usd) for t in trials))
     trial_usd = config.run.usd_per_trial if usd is None else usd / len(trials)
     seconds = (
         (fmean(trial.seconds for trial in trials) + OVERHEAD_SECONDS) / config.run.workers if trials else None
@@ -69,11 +70,13 @@ def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
     count = int(min(room, wanted_trials(project, repeats)))
     if not trials:
         warnings.append("The cost, time and noise of a trial are unknown. `harnessgit doctor` measures them.")
+    elif config.search.goal == "cost" and (why := cost_unseen(trials)):
+        warnings.append(f'goal = "cost" will be refused if, as in the trials on record, {why}.')
     with closing(choose_sandbox(config.run, project.root, project.hides)) as sandbox:
         return Plan(
             base=project.base,
             tasks={split: len(project.splits[split]) for split in SPLITS},
-            strategy=config.search.strategy,
+            strategy=config.search.chosen,
             proposer=config.proposer.kind,
             sandbox=sandbox.name,
             budget=Spend(
@@ -88,7 +91,9 @@ def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
             sealed_trials=sealed_trials(project, repeats),
             repeats=repeats,
             look=look,
-            smallest_gain=smallest_gain(clusters(project), config.grader.bounds, look, noise, repeats),
+            smallest_gain=None
+            if config.search.goal == "cost"
+            else smallest_gain(clusters(project), config.grader.bounds, look, noise, repeats),
             power=power_sentence(project, look, noise, repeats),
             warnings=warnings,
         )

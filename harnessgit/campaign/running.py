@@ -67,6 +67,10 @@ class Campaign:
         detail = one_line(note.problems[0], 300) if note.problems else ""
         if not candidate.fault and (val := self.material.val_against(candidate.tree, parent.tree)):
             detail = f"val {val[0]:.3g} against {val[1]:.3g} on {val[2]} tasks"
+            if self.config.search.goal == "cost" and (
+                cost := self.material.val_cost(candidate.tree, parent.tree)
+            ):
+                detail += f", at {cost:.0%} of the cost"
         state = candidate.fault or self.history.standings[number]
         self.watcher.decided(Decision(number, state, note.summary, detail))
         self.publish([number, parent.number])

@@ -9,7 +9,7 @@ from harnessgit.campaign.running import Campaign
 from harnessgit.errors import OutOfBudget
 from harnessgit.proposers.job import NothingLeft
 from harnessgit.records import Answered, Decided, Searching, Standing, Trial, digest
-from harnessgit.search import Measure, Merge, Propose, Request, Result, Search, strategy_named
+from harnessgit.search import Measure, Merge, Propose, Request, Result, Search, strategy_named, thrift
 
 
 class Diverged(Exception):
@@ -94,7 +94,12 @@ class Engine:
         )
 
     async def run(self) -> str:
-        steps = strategy_named(self.campaign.history.started.strategy)(self.search)
+        started, search = self.campaign.history.started, self.search
+        steps = (
+            thrift(search, started.margin)
+            if started.goal == "cost"
+            else strategy_named(started.strategy)(search)
+        )
         answer: Any = None
         while True:
             try:
@@ -173,9 +178,7 @@ class Engine:
 
 
 def _result(trial: Trial | None) -> Result:
-    return (
-        Result(trial.score, trial.state == "failed", trial.full_usd, trial.seconds) if trial else Result(None)
-    )
+    return Result(trial.score, trial.state == "failed", trial.cost, trial.seconds) if trial else Result(None)
 
 
 def _or_infinite(trials: int | None) -> float:

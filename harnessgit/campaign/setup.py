@@ -51,6 +51,8 @@ def new_project(index: Index, start: Path, options: Options) -> tuple[Project, l
     project = open_project(index, path, text, options.apply(parse_config(text)))
     strategy_named(project.config.search.strategy)
     warnings = check_start(project)
+    if project.config.search.goal == "cost" and project.config.search.strategy != "race":
+        warnings.append('[search] strategy is not used, since goal = "cost" has a search of its own.')
     budget, declared = project.config.budget, project.config.run.usd_per_trial or 0.0
     tasks, repeats = probe_size(project, budget.trials)
     needed = tasks * repeats + least_trials(project)
@@ -80,7 +82,10 @@ def first_events(project: Project, recorder: Recorder, origin: Origin | None = N
         pins=recorder.add_folder("pins", pins),
         setting=project.setting,
         seed=secrets.randbelow(2**31) if config.run.seed is None else config.run.seed,
-        strategy=config.search.strategy,
+        strategy=config.search.chosen,
+        goal=config.search.goal,
+        margin=config.search.may_lose,
+        judge=config.grader.judge,
         proposer=config.proposer.kind or "",
         edit=config.harness.edit,
         protected=project.protected,

@@ -3,10 +3,11 @@
 import msgspec
 
 from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.drift import model_warnings
 from harnessgit.campaign.history import History
 from harnessgit.campaign.landings import decisions
 from harnessgit.campaign.locks import is_running
-from harnessgit.records import Candidate, Gain, Gate, Score, Split, Verdict, VerdictWord
+from harnessgit.records import Candidate, Gain, Gate, Goal, RetryBaseline, Score, Split, Verdict, VerdictWord
 
 
 class View(msgspec.Struct, frozen=True, kw_only=True):
@@ -46,13 +47,19 @@ class Status(View, frozen=True, kw_only=True):
     base: str
     best: Best | None
     gain: Gain | None
+    saving: Gain | None  # in dollars a task, where that is the goal
+    retry_baseline: RetryBaseline | None
     gates: dict[str, Gate]
     caveats: tuple[str, ...]
+    warnings: tuple[str, ...]  # what has changed since the verdict
     spent: Spend
     budget: Spend
     effects: Effects | None
     tasks: dict[Split, int]
     range: tuple[float, float] | None
+    goal: Goal
+    margin: float
+    judge: str | None  # the model that gave the scores
     strategy: str
     proposer: str
 
@@ -81,8 +88,11 @@ def status(catalog: Catalog, history: History) -> Status:
         base=history.started.base,
         best=_best(catalog, name, best) if best else None,
         gain=verdict.gain if verdict else None,
+        saving=verdict.saving if verdict else None,
+        retry_baseline=verdict.retry_baseline if verdict else None,
         gates=verdict.gates if verdict else {},
         caveats=verdict.caveats if verdict else (),
+        warnings=model_warnings(catalog.index, history),
         spent=Spend(
             candidates=history.proposals,
             trials=trials,
@@ -93,6 +103,9 @@ def status(catalog: Catalog, history: History) -> Status:
         effects=_effects(verdict) if verdict and best else None,
         tasks=history.started.tasks,
         range=history.started.bounds,
+        goal=history.started.goal,
+        margin=history.started.margin,
+        judge=history.started.judge or None,
         strategy=history.started.strategy,
         proposer=history.started.proposer,
     )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from harnessgit.campaign.details import Details, Flips, Run
+from harnessgit.campaign.findings import Ablation, Matrix, tables
 from harnessgit.campaign.headline import dollars, headline, word
 from harnessgit.campaign.views import Row, Status
 from harnessgit.cli.output import Part, columns, out, say, state, text
@@ -105,6 +106,15 @@ def print_details(found: Details) -> None:
     rows += [(name, value) for name, value in facts.items() if value]
     rows += [(state(review.action), review.reason or "in review") for review in found.reviews]
     columns(rows)
+    print_findings(found.ablation, found.matrix)
+
+
+def print_findings(ablation: Ablation | None, matrix: Matrix | None) -> None:
+    for table in tables(ablation, matrix):
+        say("\n", (table.title, "bold"))
+        columns(([*row[:-2], state(row[-2]), row[-1]] for row in table.rows), header=table.header)
+        say()
+        columns((("note", "yellow"), note) for note in table.notes)
 
 
 def _flips(by_split: Mapping[Split, Flips]) -> str:
@@ -160,6 +170,10 @@ def print_run(run: Run) -> None:
         about = f"{call.version or call.model}, {tokens}, {dollars(call.usd)}, {call.seconds:.2g} s"
         rows.append(((f"call {number + 1}", "cyan"), (about + ", replayed" * call.replayed, "dim")))
         rows += [((f"  {turn.role}", "cyan"), turn.text) for turn in turns if turn.call == number]
+    for call in trace.judge_calls:
+        about = f"{call.version or call.model}, {dollars(call.usd)}" + ", replayed" * call.replayed
+        rows.append((("judge", "cyan"), (about, "dim")))
+        rows += [(("  said", "cyan"), turn.text) for turn in transcript([call]) if turn.role == "assistant"]
     for name in ("stdout", "stderr", "output", "expected", "feedback", "error"):
         if (value := getattr(trace, name)) not in (None, ""):
             rows.append((name, as_text(value).rstrip()))

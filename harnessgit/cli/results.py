@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from harnessgit.campaign.headline import dollars, headline, what_would_settle, why_stopped, word
+from harnessgit.campaign.headline import (
+    dollars,
+    headline,
+    what_retries_do,
+    what_would_settle,
+    why_stopped,
+    word,
+)
 from harnessgit.campaign.views import Status
 from harnessgit.cli.output import Part, columns, duration, say, state, text
 from harnessgit.evidence.wording import amount, points
@@ -28,6 +35,8 @@ def print_status(status: Status) -> None:
     ending = f"; the search ended because {why_stopped(status)}" if status.verdict else ""
     rows: list[tuple[Part, Part]] = [(("note", "yellow"), caveat) for caveat in status.caveats]
     rows += [(("note", "yellow"), advice) for advice in filter(None, [what_would_settle(status)])]
+    rows += [("retries", said) for said in filter(None, [what_retries_do(status)])]
+    rows += [(("warning", "yellow"), warning) for warning in status.warnings]
     time = duration(60 * (spent.minutes or 0))
     rows.append(("spent", f"{spent.candidates} candidates, {trials}, {dollars(spent.usd)}, {time}{ending}"))
     rows += [("next", step) for step in filter(None, [_next_step(status)])]

@@ -87,6 +87,7 @@ def verify(campaign: str | None, rerun: bool) -> Answer:
     from harnessgit.campaign.catalog import Catalog
     from harnessgit.cli.output import Part, columns, state
     from harnessgit.cli.progress import Terminal
+    from harnessgit.evidence.wording import money
     from harnessgit.review import rerun as again
     from harnessgit.review import verify as library
     from harnessgit.store import Repo
@@ -105,6 +106,11 @@ def verify(campaign: str | None, rerun: bool) -> Answer:
         f"on {measured.tasks} {measured.split} tasks of {measured.campaign} the finalist now leads by "
         f"{measured.measured:.3g}, and the record has {measured.recorded:.3g}"
     )
+    if measured and measured.measured_saving is not None:
+        said = (
+            f"{said}; it saves {money(measured.measured_saving)} a task, and the record has "
+            f"{money(measured.recorded_saving or 0)}"
+        )
     if measured and not measured.agrees:
         found = msgspec.structs.replace(found, ok=False, mismatch=f"{said}, which is more than luck explains")
 

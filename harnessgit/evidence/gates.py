@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from harnessgit.evidence.bounds import Bounds, fewest_clusters, t_quantile, upper_bound
 from harnessgit.evidence.gain import flips_of, is_flip
 from harnessgit.evidence.pairs import ENOUGH, Difference, Pair, at_best, by_cluster, mean, scores
-from harnessgit.evidence.wording import amount, count, points, quoted
+from harnessgit.evidence.wording import amount, count, interval, money, points, quoted
 from harnessgit.records import Gain, Gate, Task, Trial
 
 # For a loss overall, and again for all tags together. It is the same at every look, or else trying again
@@ -29,7 +29,7 @@ class Finding(NamedTuple):
         return Gate(result=self.result, detail=self.detail)
 
 
-def quality(sealed: Sequence[Pair] | None, gain: Gain | None, bounds: Bounds) -> Finding:
+def quality(sealed: Sequence[Pair] | None, gain: Gain | None, bounds: Bounds, margin: float) -> Finding:
     if sealed is None:
         return Finding("not measured", "The test stayed sealed.")
     if not sealed:
@@ -41,16 +41,30 @@ def quality(sealed: Sequence[Pair] | None, gain: Gain | None, bounds: Bounds) ->
     seen = f"{amount(gain.estimate, bounds)} on {count(gain.tasks, 'sealed task')}"
     if gain.low is None or gain.high is None:
         return Finding("fail", f"{seen}, which are too few for a bound.")
-    seen += f" ({100 - 200 * gain.level:.4g}%: {points(gain.low, bounds)} to {points(gain.high, bounds)})"
-    if gain.low > 0:
+    seen += interval(gain, lambda end: points(end, bounds))
+    floor = f"the margin of {amount(-margin, bounds)}" if margin else "zero"
+    if gain.low > -margin:
+        return Finding("pass", f"{seen}: within {floor}." if margin else f"{seen}.")
+    if gain.high < -margin:
+        return Finding("fail", f"{seen}: a loss{f' beyond {floor}' if margin else ''}.", harm=True)
+    return Finding("fail", f"{seen}: the interval includes {floor}.")
+
+
+def saved(saving: Gain | None) -> Finding:
+    """The `cost` gate, where a saving is the goal."""
+    if saving is None or saving.low is None or saving.high is None:
+        return Finding("not measured", "The base's cost was seen on too few sealed tasks.")
+    seen = f"It saves {money(saving.estimate)} a task on {count(saving.tasks, 'sealed task')}"
+    seen += interval(saving, money)
+    if saving.low > 0:
         return Finding("pass", f"{seen}.")
-    if gain.high < 0:
-        return Finding("fail", f"{seen}: a loss.", harm=True)
+    if saving.high < 0:
+        return Finding("fail", f"{seen}: it costs more.", harm=True)
     return Finding("fail", f"{seen}: the interval includes zero.")
 
 
 def regressions(
-    found: Sequence[Difference], bounds: Bounds, width: float, max_broken: float | None
+    found: Sequence[Difference], bounds: Bounds, width: float, max_broken: float | None, margin: float
 ) -> Finding:
     if not any(difference.scored for difference in found):
         return Finding("not measured", "No task was scored for both the base and the finalist.")
@@ -61,14 +75,14 @@ def regressions(
     # A tag too small to show any loss must not make the test harder for the others.
     tags = {tag: at_best(members) for tag, members in sorted(tagged.items())}
     tags = {tag: values for tag, values in tags.items() if len(values) >= fewest_clusters(HARM_LEVEL)}
-    losing = [tag for tag, values in tags.items() if _is_loss(values, bounds, HARM_LEVEL / len(tags))]
+    losing = [tag for tag, values in tags.items() if _is_loss(values, bounds, HARM_LEVEL / len(tags), margin)]
     losing.sort(key=lambda tag: mean(tags[tag]))
 
-    harms = []
-    if _is_loss(overall := at_best(found), bounds, HARM_LEVEL):
-        harms.append(f"A net loss beyond noise overall: {amount(mean(overall), bounds)}.")
+    harms, beyond = [], "noise and the margin" if margin else "noise"
+    if _is_loss(overall := at_best(found), bounds, HARM_LEVEL, margin):
+        harms.append(f"A net loss beyond {beyond} overall: {amount(mean(overall), bounds)}.")
     harms += [
-        f"A net loss beyond noise in the tag {quoted([tag])}: "
+        f"A net loss beyond {beyond} in the tag {quoted([tag])}: "
         f"{amount(mean(tags[tag]), bounds)} on {count(len(tagged[tag]), 'task')}."
         for tag in losing[:3]
     ]
@@ -85,16 +99,15 @@ def regressions(
     at_most = sum(is_flip(-difference.worst, width) for difference in found)
     if max_broken is not None and at_most / len(found) > max_broken:
         return Finding("fail", f"{broke}. Void trials may hide {at_most - broken:,} more.")
-    detail = (
-        f"No net loss beyond noise{' overall or in ' + count(len(tags), 'tag') if tags else ''}; {broke}."
-    )
+    where = f" overall or in {count(len(tags), 'tag')}" if tags else ""
+    detail = f"No net loss beyond {beyond}{where}; {broke}."
     if small := len(tagged) - len(tags):
         detail += f" {count(small, 'tag')} had too few tasks to check."
     return Finding("pass", detail)
 
 
-def _is_loss(values: Sequence[float], bounds: Bounds, level: float) -> bool:
-    return mean(values) < 0 and (upper_bound(values, bounds, level) or 0) < 0
+def _is_loss(values: Sequence[float], bounds: Bounds, level: float, margin: float) -> bool:
+    return mean(values) < -margin and (upper_bound(values, bounds, level) or 0) < -margin
 
 
 def required(pairs: Sequence[Pair], top: float) -> Finding:

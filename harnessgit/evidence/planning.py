@@ -49,6 +49,18 @@ def smallest_gain(
     return float(gains[likely.argmax()] * width) if likely.any() else None
 
 
+def smallest_margin(
+    clusters: int, bounds: tuple[float, float], look: int, churn: float, noise: float
+) -> float:
+    """The loss that so many tasks would likely rule out where there is none. `noise` is of a task's mean."""
+    import numpy as np
+
+    width = bounds[1] - bounds[0]
+    churn = min(churn + 2 * noise / width**2, 1)
+    counts = clusters * np.array([churn / 2, 1 - churn, churn / 2])
+    return min(width, -float(_margin(np.array([-width, 0, width]), counts, bounds, look_level(look))))
+
+
 def choose_repeats(noise: float, bounds: Bounds, clusters: int, most: int) -> int:
     """The fewest repeats that measure a gain nearly as sharply as the most allowed would."""
     most = max(1, min(most, MOST_REPEATS))
@@ -62,16 +74,16 @@ def choose_repeats(noise: float, bounds: Bounds, clusters: int, most: int) -> in
     return 1 + sum(2.8 * (error - errors[-1]) > 0.02 for error in errors)
 
 
-def clusters_to_settle(seen: Sequence[float], bounds: Bounds, look: int) -> int | None:
-    """How many clusters like these would likely show a gain. None: no number within reach."""
+def clusters_to_settle(seen: Sequence[float], bounds: Bounds, look: int, floor: float = 0.0) -> int | None:
+    """How many clusters like these would likely show a mean above the floor. None: no number within reach."""
     import numpy as np
 
-    if not seen or mean(seen) <= 0:
+    if not seen or mean(seen) <= floor:
         return None
     level = look_level(look)
     values, shares = _histogram(np.asarray(seen))
     sizes = np.unique(np.geomspace(fewest_clusters(level), MOST_CLUSTERS, 200).round())
-    likely = _margin(values, sizes[:, None] * shares, bounds, level) > 0
+    likely = _margin(values, sizes[:, None] * shares, bounds, level) > floor
     return int(sizes[likely.argmax()]) if likely.any() else None
 
 
@@ -98,6 +110,24 @@ def chance_to_pass(
     up = (1 + np.clip(rng.normal(shrunk, error, (SIMULATIONS, 1)) / (sizes @ shares), -1, 1)) / 2
     counts = rng.multinomial(clusters, np.hstack([up * shares, (1 - up) * shares]))
     return float(np.mean(lower_bounds(np.append(sizes, -sizes), counts.astype(float), bounds, level) > 0))
+
+
+def chance_above(
+    seen: Sequence[float], floor: float, bounds: Bounds, clusters: int, look: int, tried: int, seed: int
+) -> float:
+    """The chance that so many sealed clusters would put the lower bound above the floor, going by val's."""
+    import numpy as np
+
+    level = look_level(look)
+    if not seen or clusters < fewest_clusters(level):
+        return 0.0
+    luck = float(np.std(seen)) / math.sqrt(len(seen)) * NORMAL.inv_cdf(LUCK ** (1 / max(tried, 1)))
+    rng = np.random.default_rng(seed % 2**64)
+    values, shares = _histogram(np.asarray(seen))
+    counts = rng.multinomial(clusters, rng.dirichlet(shares * len(seen), SIMULATIONS))
+    # Luck is taken off a lead only, since a candidate that is level was not chosen for that.
+    floor += min(luck, max(mean(seen), 0))
+    return float(np.mean(lower_bounds(values, counts.astype(float), bounds, level) > floor))
 
 
 def _margin(values: Array, expected_counts: Array, bounds: Bounds, level: float) -> Array:

@@ -3,14 +3,27 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from harnessgit.config import Gates, Grader
+from harnessgit.config import Gates, Grader, Search
+from harnessgit.evidence.audit import audit
 from harnessgit.evidence.bounds import Bounds, fewest_clusters, look_level
 from harnessgit.evidence.gain import flips_of, gain_of
-from harnessgit.evidence.gates import Finding, growth, quality, regressions, required, usage, within_limit
+from harnessgit.evidence.gates import (
+    Finding,
+    growth,
+    quality,
+    regressions,
+    required,
+    saved,
+    usage,
+    within_limit,
+)
 from harnessgit.evidence.pairs import Difference, Pair, at_worst, both_ran, differences, extremes, mean
 from harnessgit.evidence.planning import clusters_to_settle
-from harnessgit.evidence.wording import count
+from harnessgit.evidence.saving import clusters_to_save, measure_saving, savings
+from harnessgit.evidence.wording import count, money
 from harnessgit.records import Gate, Verdict, VerdictWord
+
+FOR_QUALITY = Search()
 
 
 def judge(
@@ -24,40 +37,61 @@ def judge(
     look: int,
     seed: int = 0,
     sealed_clusters: int,
+    search: Search = FOR_QUALITY,
+    dev: Sequence[Pair] = (),
 ) -> Verdict:
     """`sealed` is None if the test stayed sealed; `look` is then the one that opening it would have been.
 
+    `dev` serves only to audit a judge, where no other task has a label.
     Nothing here is sampled, so every seed gives the same verdict.
     """
     bounds, val = grader.bounds, both_ran(val)
     pairs = val if sealed is None else sealed
     found, width = _differences(pairs, grader)
     gain = None if sealed is None else gain_of(found, bounds, look)
-    cost, time = usage(pairs, lambda trial: trial.full_usd), usage(pairs, lambda trial: trial.seconds)
+    for_cost, margin = search.goal == "cost", search.may_lose
+    saving = measure_saving(sealed, look) if for_cost and sealed else None
+    cost = usage(pairs, lambda trial: trial.cost if for_cost else trial.full_usd)
+    time = usage(pairs, lambda trial: trial.seconds)
 
-    findings = {"regressions": regressions(found, bounds, width, gates.max_broken)}
+    findings = {"regressions": regressions(found, bounds, width, gates.max_broken, margin)}
     findings["cost"] = within_limit("cost", cost, gates.max_cost_increase, "${:,.5f}")
     findings["latency"] = within_limit("time", time, gates.max_latency_increase, "{:,.3f} s")
     if sealed is None:
         findings = {name: _on_val(finding) for name, finding in findings.items()}
         must_pass = [pair for pair in must_pass if pair.candidate or pair.task.split != "test"]
-    findings = {"quality": quality(sealed, gain, bounds), **findings}
+    elif for_cost and findings["cost"].result != "fail":
+        findings["cost"] = saved(saving)
+    findings = {"quality": quality(sealed, gain, bounds, margin), **findings}
+    if grader.judge:
+        findings["audit"] = audit([pairs, val, dev], margin)
     if gates.must_pass:
         findings["must_pass"] = required(must_pass, grader.range[1])
     findings["safety"] = Finding(safety.result, safety.detail, harm=safety.result == "fail")
 
-    word = _word(findings)
+    claims = [findings[name].result for name in ["quality", *["cost"] * for_cost]]
+    word = _word(findings, all(result == "pass" for result in claims))
     to_settle = None
-    if word == "unproven" and (sealed is None or findings["quality"].result == "fail"):
+    if word == "unproven" and (sealed is None or "fail" in claims):
         # Tasks added to a test that was opened are judged at the next look.
-        to_settle = _tasks_to_settle(found, bounds, look if sealed is None else look + 1)
+        seen, next_look = at_worst(found), look if sealed is None else look + 1
+        if for_cost:
+            clusters = clusters_to_save(pairs, bounds, margin, next_look)
+        else:
+            clusters = clusters_to_settle(seen, bounds, next_look)
+        to_settle = math.ceil(clusters * len(found) / len(seen)) if clusters else None
     fixed, broken = flips_of(found, width)
     selected_on = at_worst(_differences(val, grader)[0])
     return Verdict(
         verdict=word,
         gain=gain,
         gates={name: finding.gate for name, finding in findings.items()},
-        caveats=(*_test_caveats(sealed, bounds, look, sealed_clusters), *_gate_caveats(findings, gates)),
+        caveats=(
+            *_test_caveats(sealed, bounds, look, sealed_clusters),
+            *_gate_caveats(findings, gates),
+            *_saving_caveats(sealed if for_cost else None),
+            *_judge_caveats(findings, grader),
+        ),
         split="val" if sealed is None else "test",
         fixed=len(fixed),
         broken=len(broken),
@@ -65,6 +99,7 @@ def judge(
         cost_change=growth(cost),
         selection_gain=mean(selected_on) if selected_on else None,
         tasks_to_settle=to_settle,
+        saving=saving,
     )
 
 
@@ -79,18 +114,28 @@ def _on_val(finding: Finding) -> Finding:
     return finding._replace(detail=f"On val: {finding.detail[0].lower()}{finding.detail[1:]}")
 
 
-def _word(findings: dict[str, Finding]) -> VerdictWord:
+def _word(findings: dict[str, Finding], is_shown: bool) -> VerdictWord:
     if any(finding.harm for finding in findings.values()):
         return "rejected"
-    if findings["quality"].result == "pass" and all(one.result != "fail" for one in findings.values()):
+    if is_shown and all(one.result != "fail" for one in findings.values()):
         return "improved"
     return "unproven"
 
 
-def _tasks_to_settle(found: Sequence[Difference], bounds: Bounds, look: int) -> int | None:
-    seen = at_worst(found)
-    clusters = clusters_to_settle(seen, bounds, look)
-    return math.ceil(clusters * len(found) / len(seen)) if clusters else None
+def _saving_caveats(sealed: Sequence[Pair] | None) -> Iterator[str]:
+    if sealed and (found := savings(sealed)):
+        yield (
+            "The saving is in the model calls that harnessgit sees, at full price. Its interval allows for "
+            f"rare tasks that cost the finalist up to {money(found.worst)} extra, and for none worse."
+        )
+
+
+def _judge_caveats(findings: dict[str, Finding], grader: Grader) -> Iterator[str]:
+    if grader.judge:
+        checked = (
+            "No label checked it." if findings["audit"].result == "not measured" else "See the audit gate."
+        )
+        yield f"A judge ({grader.judge}) gave the scores, so they are its opinion and not accuracy. {checked}"
 
 
 def _test_caveats(sealed: Sequence[Pair] | None, bounds: Bounds, look: int, clusters: int) -> Iterator[str]:

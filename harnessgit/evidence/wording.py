@@ -1,6 +1,10 @@
 """Numbers as a user reads them."""
 
+import math
+from collections.abc import Callable
+
 from harnessgit.evidence.bounds import Bounds
+from harnessgit.records import Gain
 
 
 def points(difference: float, bounds: Bounds) -> str:
@@ -16,6 +20,19 @@ def unit(bounds: Bounds) -> str:
 
 def amount(difference: float, bounds: Bounds) -> str:
     return f"{points(difference, bounds)} {unit(bounds)}".rstrip()
+
+
+def money(usd: float) -> str:
+    """Three digits of an amount that may be far under a cent, and never an exponent."""
+    places = max(2, 2 - math.floor(math.log10(abs(usd)))) if abs(usd) > 1e-9 else 2
+    return f"{'-' * (usd < -1e-9)}${abs(usd):,.{places}f}"
+
+
+def interval(gain: Gain, write: Callable[[float], str]) -> str:
+    """With a space before it, or nothing if there is none."""
+    if gain.low is None or gain.high is None:
+        return ""
+    return f" ({100 - 200 * gain.level:.4g}%: {write(gain.low)} to {write(gain.high)})"
 
 
 def count(number: int, noun: str) -> str:

@@ -24,12 +24,25 @@ def grade_builtin(task: Task, output: Any, settings: config.Grader) -> Grade:
     return Grade(0.0, miss) if miss else Grade(1.0)
 
 
+def has_label(task: Task) -> bool:
+    return task.expected is not None and task.expected != [] and bool(as_text(task.expected).strip())
+
+
+def same_answer(output: Any, settings: config.Grader) -> str:
+    """A text that is equal for outputs that give the same answer, found without the expected one."""
+    if settings.by_label.kind == "number" and (found := _numbers(as_text(output))):
+        return f"{found[-1]:.12g}"
+    return _plain(output, settings.ignore_case)
+
+
 def check_expected(tasks: Sequence[Task], settings: config.Grader, column: str) -> None:
     """Refuse answers that the grader cannot use, before anything is spent."""
+    if settings.kind == "judge":  # it needs no labels, but its audit uses those that there are
+        tasks, settings = list(filter(has_label, tasks)), settings.by_label
     if settings.kind not in BUILTIN:
         return
     for task in tasks:
-        if task.expected is None or task.expected == [] or not as_text(task.expected).strip():
+        if not has_label(task):
             raise InputError(
                 f"task {task.id} has nothing in the column {column!r}, which the "
                 f"{settings.kind} grader needs",

@@ -79,14 +79,16 @@ class Provider:
         return text
 
 
-def find_provider(maker: Maker, environ: Mapping[str, str], base_url: str | None = None) -> Provider:
+def find_provider(
+    maker: Maker, environ: Mapping[str, str], base_url: str | None = None, source: str = "[proposer] base_url"
+) -> Provider:
     """Read the variables that the maker's own SDK reads."""
 
     def variable(name: str) -> str:
         return environ.get(f"{maker.upper()}_{name}", "").strip()
 
     url = (base_url or variable("BASE_URL") or HOSTS[maker]).rstrip("/")
-    host = _host(url, "[proposer] base_url" if base_url else f"{maker.upper()}_BASE_URL")
+    host = _host(url, source if base_url else f"{maker.upper()}_BASE_URL")
     key, bearer = variable("API_KEY"), maker == "openai"
     if not key and maker == "anthropic" and variable("AUTH_TOKEN"):
         key, bearer = variable("AUTH_TOKEN"), True

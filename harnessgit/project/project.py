@@ -9,7 +9,7 @@ from pathlib import Path
 from harnessgit.config import FILE_NAME, Config, find_config, parse_config
 from harnessgit.edits import Surface, escape_glob, matcher
 from harnessgit.errors import InputError
-from harnessgit.graders import BUILTIN, check_expected
+from harnessgit.graders import check_expected
 from harnessgit.project.pins import Pins, mounted
 from harnessgit.records import SPLITS, Entry, File, Snapshot, Split, Started, Task, Unsealed, digest
 from harnessgit.store import Index, Repo
@@ -71,7 +71,7 @@ class Project:
                     self.folder,
                 ],
                 # The user's own grader runs on the base, and may import anything there.
-                [grader, files, "" if grader.kind in BUILTIN else self.base_tree],
+                [grader, files, self.base_tree if grader.entry or grader.command else ""],
                 [run.timeout, run.sandbox, run.image, run.dockerfile, run.network, run.mounts, run.isolate],
                 [run.memory_mb, run.processes, run.python, run.env, run.env_file],
             ]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+from harnessgit.evidence import pair_up
+from harnessgit.evidence.gates import growth, usage
 from harnessgit.project import Project
 from harnessgit.proposers.job import Attempt, Case
 from harnessgit.records import Candidate, Note, Standing, Trial
@@ -64,6 +66,12 @@ class Material:
             if shared
             else None
         )
+
+    def val_cost(self, tree: str, other: str) -> float | None:
+        """As a share of the other's, over the val tasks that both ran."""
+        sides = (self._results.of(one, "val") for one in (other, tree))
+        change = growth(usage(pair_up(self.project.splits["val"], *sides), lambda trial: trial.cost))
+        return None if change is None else 1 + change
 
     def _case(self, trial: Trial) -> Case:
         trace = read_trace(self.project.repo, trial)

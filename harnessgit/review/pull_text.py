@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.details import Flips, flips, trials_of
-from harnessgit.campaign.headline import dollars, headline, what_would_settle
+from harnessgit.campaign.findings import ablation_of, matrix_of, tables
+from harnessgit.campaign.headline import dollars, headline, what_retries_do, what_would_settle
 from harnessgit.campaign.history import History
 from harnessgit.campaign.views import Status, status
 from harnessgit.evidence.wording import count
@@ -39,8 +40,13 @@ def describe(catalog: Catalog, history: History, candidate: Candidate, limit: in
     is_judged = candidate == history.best and result.verdict
     opening = [f"## {word.capitalize()}: {plain(grounds)}", ""]
     if word != "improved":
-        opening += ["**No gain has been shown, so this is a draft.** Judge it by reading the change.", ""]
+        sought = "saving at the same quality" if result.goal == "cost" else "gain"
+        opening += [
+            f"**No {sought} has been shown, so this is a draft.** Judge it by reading the change.",
+            "",
+        ]
     before = [*opening, *(_gates(result) if is_judged else ()), *_effects(catalog, history, candidate)]
+    before += _findings(catalog, history, candidate.number)
     after = [*_search(history, candidate, result), *_how_to_verify(history, candidate)]
     room = limit - len("\n".join([*before, *after]).encode()) - 200
     edits = _edits(catalog, history, candidate, room)
@@ -59,6 +65,8 @@ def _gates(result: Status) -> Iterator[str]:
         )
     yield ""
     yield from (f"- Note: {plain(note)}" for note in (*result.caveats, what_would_settle(result)) if note)
+    if retries := what_retries_do(result):
+        yield from ("", "### The same money, spent on retries", "", plain(retries))
     yield ""
 
 
@@ -83,7 +91,8 @@ def _effects(catalog: Catalog, history: History, candidate: Candidate) -> Iterat
     costs, times = [], []
     for side in sides:
         trials = [trial for trial in side if trial.task in shared and trial.score is not None]
-        seen = [trial.full_usd for trial in trials if trial.full_usd is not None]
+        paid = (trial.cost if history.started.goal == "cost" else trial.full_usd for trial in trials)
+        seen = [usd for usd in paid if usd is not None]
         costs.append(f"${sum(seen) / len(seen):.3g}" if seen else "not seen")
         times.append(f"{sum(trial.seconds for trial in trials) / len(trials):.3g} s")
     yield f"- Cost of a task on {splits[0]}: {plain(costs[0])} before, {plain(costs[1])} after."
@@ -95,6 +104,15 @@ def _ids(split: Split, found: Flips) -> Iterator[str]:
         if ids and split == "val":
             more = f" and {len(ids) - MOST_IDS} more" if len(ids) > MOST_IDS else ""
             yield f"- {name} on val: {', '.join(plain(id_, 40) for id_ in ids[:MOST_IDS])}{more}."
+
+
+def _findings(catalog: Catalog, history: History, number: int) -> Iterator[str]:
+    for table in tables(ablation_of(catalog.repo, history, number), matrix_of(history, number)):
+        yield from (f"### {table.title}", "", f"| {' | '.join(map(str.capitalize, table.header))} |")
+        yield "|---" * len(table.header) + "|"
+        yield from (f"| {' | '.join(plain(cell, 120) for cell in row)} |" for row in table.rows[:MOST_STEPS])
+        more = [f"`harnessgit show` has all {len(table.rows)} rows."] * (len(table.rows) > MOST_STEPS)
+        yield from ("", *(f"- {note}" for note in (*more, *map(plain, table.notes))), "")
 
 
 def _edits(catalog: Catalog, history: History, candidate: Candidate, room: int) -> list[str]:

@@ -13,7 +13,8 @@ from harnessgit.campaign.watcher import Watcher
 from harnessgit.config import FILE_NAME
 from harnessgit.errors import HarnessgitError, InputError
 from harnessgit.evidence.bounds import lower_bound
-from harnessgit.evidence.pairs import ENOUGH, by_cluster
+from harnessgit.evidence.pairs import ENOUGH, by_cluster, pair_up
+from harnessgit.evidence.saving import REACH, Savings, savings
 from harnessgit.project import Project, open_project
 from harnessgit.records import Split, Trial
 from harnessgit.runner import Order, Results, Runner
@@ -28,6 +29,8 @@ class Rerun(View, frozen=True, kw_only=True):
     recorded: float  # the finalist less the base
     measured: float
     agrees: bool
+    recorded_saving: float | None = None  # in dollars a task, where that is the goal
+    measured_saving: float | None = None
 
 
 def rerun(catalog: Catalog, history: History, watcher: Watcher, environ: Mapping[str, str]) -> Rerun:
@@ -63,13 +66,35 @@ def rerun(catalog: Catalog, history: History, watcher: Watcher, environ: Mapping
     excess = by_cluster((project.by_key[key], recorded[key] - measured[key]) for key in measured)
     bounds = history.started.bounds
     low = lower_bound(excess, bounds and (0, 2 * (bounds[1] - bounds[0])), LEVEL)
-    return Rerun(
+    found = Rerun(
         campaign=history.name,
         split=split,
         tasks=len(measured),
         recorded=fmean(recorded[key] for key in measured),
         measured=fmean(measured.values()),
         agrees=low is None or low <= 0,
+    )
+    if history.started.goal != "cost":
+        return found
+    tasks = [project.by_key[key] for key in measured]
+    return _with_saving(found, *(savings(pair_up(tasks, *map(run.of, trees))) for run in (old, fresh)))
+
+
+def _with_saving(found: Rerun, recorded: Savings | None, measured: Savings | None) -> Rerun:
+    if not recorded or not measured:
+        raise HarnessgitError("the cost of the base could not be seen", hint="Check [prices].")
+    excess = by_cluster(
+        (task, saved - measured.by_task[key][1])
+        for key, (task, saved) in recorded.by_task.items()
+        if key in measured.by_task
+    )
+    # An unseen task may differ by as much as any seen one, and at least by a whole task's cost.
+    reach = max(recorded.worst / REACH, *map(abs, excess))
+    return msgspec.structs.replace(
+        found,
+        recorded_saving=fmean(recorded.by_cluster),
+        measured_saving=fmean(measured.by_cluster),
+        agrees=found.agrees and (lower_bound(excess, (0, reach), LEVEL) or 0) <= 0,
     )
 
 

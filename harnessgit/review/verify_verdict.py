@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harnessgit.campaign.history import History
+from harnessgit.campaign.retrying import count_retries
 from harnessgit.evidence import Pair, flips, judge, measure_gain, pair_up
+from harnessgit.evidence.saving import measure_saving
 from harnessgit.project import Project
 from harnessgit.records import AnyEvent, Candidate, Decided, Gain, Gate, Look, Stopped, Task, Trial
 from harnessgit.runner import Results
@@ -31,7 +33,8 @@ def check_order(history: History, events: Sequence[AnyEvent]) -> Iterator[str]:
                     continue
                 trees = history.candidates[0].tree, history.candidates[look.finalist].tree
                 run = event.tree, event.task, event.repeat
-                if event.tree not in trees or event.task not in sealed or event.repeat >= look.repeats:
+                is_extra = event.repeat >= look.repeats and not (event.control and event.tree == trees[0])
+                if event.tree not in trees or event.task not in sealed or is_extra:
                     yield f"{name} ran a test trial that its look does not cover"
                 if event.score is not None and not event.control:
                     yield from [f"{name} scored one test trial twice"] * (run in scored)
@@ -60,9 +63,10 @@ def check_verdict(
     if not verdict:
         return
     checked["verdicts"] += 1
+    for_cost = history.started.goal == "cost"
     if (verdict.verdict == "unchanged") == bool(history.best):
         yield f"{name} is {verdict.verdict}, which does not fit its finalist"
-    if not look and (verdict.gain or verdict.verdict == "improved"):
+    if not look and (verdict.gain or verdict.saving or verdict.verdict == "improved"):
         yield f"{name} claims a gain, and never opened its sealed test"
     if look:
         pairs = sealed_pairs(history, trials)
@@ -70,20 +74,27 @@ def check_verdict(
         # Without a range, what a void trial counts as is in the grader's config, which is not in the ledger.
         if (bounds or all(pair.scored for pair in pairs)) and not _same(gain, verdict.gain):
             yield f"{name} records {verdict.gain}, and its test trials give {gain}"
+        if not _same(saving := measure_saving(pairs, look.number) if for_cost else None, verdict.saving):
+            yield f"{name} records the saving {verdict.saving}, and its test trials give {saving}"
         if bounds and (len(fixed), len(broken)) != (verdict.fixed, verdict.broken):
             yield (
                 f"{name}: its test trials give {len(fixed)} fixed and {len(broken)} broken, and the "
                 "verdict differs"
             )
-    is_shown = verdict.gain and verdict.gain.low is not None and verdict.gain.low > 0
+    is_shown = _is_above(verdict.gain, -history.started.margin) and (
+        not for_cost or _is_above(verdict.saving, 0)
+    )
     if verdict.verdict == "improved" and (
         not is_shown or any(g.result == "fail" for g in verdict.gates.values())
     ):
-        yield f"{name} is improved, though its lower bound is not above zero or a gate failed"
+        yield f"{name} is improved, though a lower bound is too low or a gate failed"
     if history.best and project:
         yield from _check_gates(history, trials, project)
+        yield from _check_retries(history, trials, project)
     elif history.best:
         unchecked["verdicts' gates other than quality, whose limits are in the pinned config"] += 1
+        if verdict.retry_baseline:
+            unchecked["retry baselines, whose votes are in the traces"] += 1
 
 
 def _check_gates(history: History, trials: Sequence[Trial], project: Project) -> Iterator[str]:
@@ -93,6 +104,13 @@ def _check_gates(history: History, trials: Sequence[Trial], project: Project) ->
     sides = results.of(project.base_tree), results.of(history.best.tree)
     if look and {task[0] for task in look.tasks} != {task.key for task in project.splits["test"]}:
         yield f"{history.name} was not judged on the sealed tasks that it pinned"
+    search, started = project.config.search, history.started
+    if (search.goal, search.may_lose, project.config.grader.judge) != (
+        started.goal,
+        started.margin,
+        started.judge,
+    ):
+        yield f"{history.name} records a goal, margin or judge that is not in its pinned config"
     again = judge(
         sealed=pair_up(project.splits["test"], *sides) if look else None,
         val=pair_up(project.splits["val"], *sides),
@@ -102,6 +120,8 @@ def _check_gates(history: History, trials: Sequence[Trial], project: Project) ->
         safety=history.verdict.gates.get("safety", Gate(result="not measured", detail="")),
         look=look.number if look else 1,
         sealed_clusters=len(project.splits["test"]),
+        search=search,
+        dev=pair_up(project.splits["dev"], *sides),
     )
     recorded = {name: gate.result for name, gate in history.verdict.gates.items()}
     for name, gate in again.gates.items():
@@ -114,8 +134,26 @@ def _check_gates(history: History, trials: Sequence[Trial], project: Project) ->
         yield f"{history.name} is {history.verdict.verdict}, and its trials give {again.verdict}"
 
 
+def _check_retries(history: History, trials: Sequence[Trial], project: Project) -> Iterator[str]:
+    assert history.best
+    assert history.verdict
+    if recorded := history.verdict.retry_baseline:
+        results, ratio = Results(trials), 1 + (history.verdict.cost_change or 0)
+        sides = results.of(project.base_tree), results.of(history.best.tree)
+        base_trials = [trial for trial in trials if trial.tree == project.base_tree]
+        again = count_retries(project, pair_up(project.splits[recorded.split], *sides), base_trials, ratio)
+        if again != recorded:
+            yield f"{history.name} records {recorded}, and its trials give {again}"
+
+
+def _is_above(gain: Gain | None, floor: float) -> bool:
+    return gain is not None and gain.low is not None and gain.low > floor
+
+
 def _same(one: Gain | None, other: Gain | None) -> bool:
     if not one or not other:
         return one == other
     pairs = ((getattr(one, field), getattr(other, field)) for field in Gain.__struct_fields__)
-    return all(a == b or (None not in (a, b) and math.isclose(a, b, abs_tol=1e-6)) for a, b in pairs)
+    return all(
+        a == b or (None not in (a, b) and math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9)) for a, b in pairs
+    )

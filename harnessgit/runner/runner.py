@@ -13,7 +13,7 @@ from harnessgit.errors import InputError, Outage
 from harnessgit.execution import Outcome
 from harnessgit.models import Rules
 from harnessgit.project import Project
-from harnessgit.records import ModelCall, Snapshot, Spent, Trial
+from harnessgit.records import ModelCall, Served, Snapshot, Spent, Trial
 from harnessgit.runner.pool import Pool
 from harnessgit.runner.results import Results
 from harnessgit.runner.site import Site, open_site
@@ -44,6 +44,7 @@ class Runner:
         self._pool = pool
         self._models = set(filter(None, [*self.config.harness.models, self.config.harness.model]))
         self._models |= {model for trial in results.of(self.project.base_tree) for model in trial.models}
+        self._served: set[tuple[str, str]] = set()  # each model, with a version that answered for it
         self._setups: dict[str, Snapshot | Outcome] = {}
         self._setup_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._need = self.config.run.usd_per_trial or 0.0  # what a trial is likely to ask for
@@ -183,10 +184,20 @@ class Runner:
         self.results.add(trial)
         self.on_trial(trial)
         for call in result.traffic.calls:
+            if (
+                call.model
+                and call.version
+                and not call.replayed
+                and (call.model, call.version) not in self._served
+            ):
+                self._served.add((call.model, call.version))
+                self.spending.recorder.add(Served(at=time.time(), model=call.model, version=call.version))
             if call.status == 200 and call.usd is None and call.api != "count_tokens":
                 self.warn(
                     f"The price of {call.version} is unknown, so usd cannot cap it. Add it to [prices]."
                 )
+        if self.site.judging and self.site.judging.unpriced:
+            self.warn("The price of the judge's model is unknown, so usd cannot cap it. Add it to [prices].")
         if trial.tree == self.project.base_tree:
             self._models |= {call.model for call in result.traffic.calls if call.model}
             if trial.cause == "checkout":

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from harnessgit.execution import Place, Sandbox, choose_sandbox, make_place, remove_tree
 from harnessgit.models import Gateway, Prices
 from harnessgit.project import Project
+from harnessgit.runner.judging import Judging
 from harnessgit.store import Repo
 
 PREFIX = "harnessgit-"
@@ -24,6 +25,7 @@ class Site:
     sandbox: Sandbox
     prices: Prices
     gateway: Gateway
+    judging: Judging | None = None
 
     @property
     def workshop(self) -> Path:
@@ -50,7 +52,11 @@ def open_site(project: Project, environ: Mapping[str, str]) -> Iterator[Site]:
         prices = Prices(project.config.prices)
         gateway = Gateway(upstream_settings(project, environ), prices, scratch / "gateway")
         stack.callback(gateway.close)
-        yield Site(project, environ, scratch, sandbox, prices, gateway)
+        judging = None
+        if project.config.grader.judge:
+            judging = Judging(project.config, upstream_settings(project, environ), prices, scratch / "judge")
+            stack.callback(judging.gateway.close)
+        yield Site(project, environ, scratch, sandbox, prices, gateway, judging)
 
 
 def upstream_settings(project: Project, environ: Mapping[str, str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from harnessgit.errors import Outage, OutOfBudget
 from harnessgit.execution import Outcome, ProcessSandbox, Program, Sandbox, Slot
 from harnessgit.graders import BUILTIN, Grade, GraderError, grade_builtin, read_grade
 from harnessgit.models import Rules, Traffic
-from harnessgit.records import Snapshot, Task, Trace, Trial, TrialState
+from harnessgit.records import ModelCall, Snapshot, Task, Trace, Trial, TrialState, as_text
 from harnessgit.runner.site import Site
 from harnessgit.runner.wallet import Purse, add_usd
 
@@ -47,6 +47,7 @@ class Judgement:
     cause: str = ""
     error: str = ""
     grade: Grade | None = None
+    calls: tuple[ModelCall, ...] = ()  # a judge's
 
 
 class Station:
@@ -77,12 +78,15 @@ class Worker:
         # The grader is the user's own code and holds the answers, so it runs apart from the candidate.
         own_process = self.config.grader.kind in ("python", "command")
         self.grader = Station(site, ProcessSandbox(), directory / "grader") if own_process else None
+        self.judge_line = site.judging.gateway.line() if site.judging else None
         self.tree = ""  # the one that it has loaded
         self.load_seconds = 0.0  # what loading that took
         self.interrupted = False
 
     def interrupt(self) -> None:
         self.interrupted = True
+        if self.judge_line:
+            self.judge_line.end()
         for station in filter(None, [self.harness, self.grader]):
             station.slot.interrupt()
 
@@ -153,6 +157,7 @@ class Worker:
             score=score,
             feedback=grade.feedback,
             error=judgement.error,
+            judge_calls=judgement.calls,
         )
         answered = [call for call in trace.calls if call.status == 200]
         prices = [call.usd for call in answered if call.api != "count_tokens"]
@@ -189,6 +194,10 @@ class Worker:
         settings = self.config.grader
         if settings.kind in BUILTIN:
             return Judgement("graded", grade=grade_builtin(task, trace.output, settings))
+        if self.site.judging and self.judge_line:
+            output = self.mask(as_text(trace.output))
+            grade, traffic = self.site.judging.grade(self.judge_line, task, output, purse)
+            return replace(_judged(task, grade, traffic), calls=traffic.calls)
         answer = trace.output
         if self.grader:
             seen = {key: getattr(trace, key) for key in ("stdout", "stderr", "calls", "seconds")}
@@ -218,6 +227,17 @@ def _offered(task: Task) -> dict[str, Any]:
 
 def _broken_grader(task: Task, problem: str) -> Judgement:
     return Judgement("void", "grader", f"the grader broke on task {task.id}: {problem}")
+
+
+def _judged(task: Task, grade: Grade | GraderError, traffic: Traffic) -> Judgement:
+    """Whatever goes wrong with a judge says nothing about the harness."""
+    if isinstance(grade, Grade):
+        return Judgement("graded", grade=grade)
+    if traffic.over_budget:
+        return Judgement("void", "budget", "a call to the judge did not fit in the usd budget")
+    if traffic.outage:
+        return Judgement("void", "outage", f"the judge is down: {traffic.outage}")
+    return _broken_grader(task, str(grade))
 
 
 def _mishap(outcome: Outcome, traffic: Traffic, base_works: bool) -> Judgement | None:

@@ -5,6 +5,7 @@ from harnessgit.errors import InputError
 from harnessgit.search.greedy import greedy
 from harnessgit.search.protocol import Measure, Merge, Propose, Request, Result, Search, Steps, Strategy
 from harnessgit.search.race import race
+from harnessgit.search.thrift import thrift
 
 STRATEGIES: dict[str, Strategy] = {"race": race, "greedy": greedy}
 
@@ -19,6 +20,7 @@ __all__ = [
     "Steps",
     "Strategy",
     "strategy_named",
+    "thrift",
 ]
 
 

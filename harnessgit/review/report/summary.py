@@ -4,9 +4,16 @@ import html
 import re
 from collections.abc import Iterable
 
-from harnessgit.campaign.headline import dollars, headline, what_would_settle, why_stopped, word
+from harnessgit.campaign.headline import (
+    dollars,
+    headline,
+    what_retries_do,
+    what_would_settle,
+    why_stopped,
+    word,
+)
 from harnessgit.campaign.views import Status
-from harnessgit.evidence.wording import amount, count, points
+from harnessgit.evidence.wording import amount, count, interval, money, points
 from harnessgit.review.report.candidates import Node
 from harnessgit.review.report.texts import clip
 
@@ -18,6 +25,7 @@ MEANINGS = {
     "running": "There is no verdict yet. This page shows the search as it stood when the page was made.",
     "paused": "There is no verdict yet. `harnessgit evolve --resume` goes on.",
 }
+SAVED = "On unseen tasks the finalist cost less, its quality stayed within the margin, and no gate failed."
 
 
 class Html(str):
@@ -43,7 +51,11 @@ def summary(status: Status, base: Node, best: Node, edits: int, lead: float | No
     said = word(status)
     top = [
         tag("h1", tag("span", said, class_=f"verdict {said}"), " ", headline(status)),
-        tag("p", prose(MEANINGS[said]), class_="meaning"),
+        tag(
+            "p",
+            prose(SAVED if (said, status.goal) == ("improved", "cost") else MEANINGS[said]),
+            class_="meaning",
+        ),
     ]
     if status.best:
         role = "Finalist" if status.verdict else "Best so far"
@@ -55,11 +67,21 @@ def summary(status: Status, base: Node, best: Node, edits: int, lead: float | No
         _gates(status) if status.gates else "",
     ]
     notes = [*status.caveats, *filter(None, [what_would_settle(status)])]
+    retries = what_retries_do(status)
     caveats = tag("ul", *(tag("li", prose(note)) for note in notes))
     return joined(
         [
             *top,
             tag("div", *panels, class_="panels"),
+            tag(
+                "div",
+                tag("h2", "The same money, spent on retries"),
+                tag("p", retries),
+                class_="card caveats",
+                id="retries",
+            )
+            if retries
+            else "",
             tag("div", tag("h2", "Caveats"), caveats, class_="card caveats") if notes else "",
             _facts(status),
         ]
@@ -85,7 +107,15 @@ def _evidence(status: Status, base: Node, best: Node, lead: float | None) -> Htm
     def is_clear(value: float, *others: float) -> bool:
         return all(abs(value - other) > 0.13 * width for other in others)
 
-    sealed = [tag("h3", "Gain, on the sealed test")]
+    sealed, title = [], "Gain, on the sealed test"
+    if status.goal == "cost":
+        title = f"Quality, on the sealed test, with a margin of {amount(-status.margin, bounds)}"
+    if saving := status.saving:
+        saved = tag(
+            "p", tag("strong", money(saving.estimate)), f" a task{interval(saving, money)}", id="saving"
+        )
+        sealed += [tag("h3", "Saving, on the sealed test"), saved]
+    sealed.append(tag("h3", title))
     if gain:
         marks, claim = [], "too few tasks for an interval"
         if gain.low is not None and gain.high is not None:
@@ -109,6 +139,7 @@ def _evidence(status: Status, base: Node, best: Node, lead: float | None) -> Htm
             ),
         ]
     selected = [tag("h3", "Selection score, on val")]
+    how = "for its cost and " * (status.goal == "cost")
     if lead is not None and (val := best.scores.get("val")) and val.mean is not None:
         dot = tag("circle", cx=x(lead), cy="13", r="5", class_="selected")
         selected += [
@@ -116,7 +147,8 @@ def _evidence(status: Status, base: Node, best: Node, lead: float | None) -> Htm
             axis(dot, label(0), *([label(lead)] if is_clear(lead, 0) else [])),
             tag(
                 "p",
-                f"The search chose it by this score on {count(val.tasks, 'task')}, so the score flatters it.",
+                f"The search chose it {how}by this score on {count(val.tasks, 'task')}, "
+                "so the score flatters it.",
                 class_="quiet",
             ),
         ]

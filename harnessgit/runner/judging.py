@@ -1,0 +1,103 @@
+"""A judge's calls. They pass through a gateway of their own, which holds, prices, retries and masks them."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from harnessgit.config import Config
+from harnessgit.errors import InputError
+from harnessgit.graders import Grade, GraderError, Judge, grade_by_judge
+from harnessgit.models import Gateway, Line, Prices, Rules, Traffic, faults
+from harnessgit.models.apis import Json
+from harnessgit.models.apis.base import count, objects, word
+from harnessgit.models.providers import find_provider
+from harnessgit.records import Meter, ModelCall, Task
+
+
+class Judging:
+    """Shared by all workers, each of which brings a line of this gateway."""
+
+    def __init__(self, config: Config, environ: Mapping[str, str], prices: Prices, socket: Path) -> None:
+        self._settings = settings = config.grader
+        assert settings.provider
+        provider = find_provider(settings.provider, environ, settings.base_url, "[grader] base_url")
+        if not provider.usable:
+            raise InputError(
+                f"the judge needs a key, and {provider.key_name} is not set",
+                hint=f"Set {provider.key_name}, or [grader] base_url for a server that needs no key.",
+            )
+        self.gateway = Gateway(
+            {**environ, f"{provider.maker.upper()}_BASE_URL": provider.url}, prices, socket
+        )
+        self.unpriced = False  # some call had no known price
+        self._timeout = config.run.timeout
+        # By task, so that all candidates meet one solution, which is paid for once.
+        self._solved: dict[str, tuple[ModelCall, ...]] = {}
+
+    def judge(self, line: Line) -> Judge:
+        """Its calls count toward the account that is open on the line."""
+        return Judge(lambda system, message: self._ask(line, system, message), self._settings.instructions)
+
+    def grade(self, line: Line, task: Task, output: Any, meter: Meter) -> tuple[Grade | GraderError, Traffic]:
+        judge, solution = self.judge(line), None
+        line.begin(Rules(meter, replay=self._solved.get(task.key, ())))
+        grade: Grade | GraderError
+        try:
+            solution = judge.solve(task.input)
+            grade = grade_by_judge(task, output, judge, solution, self._settings)
+        except GraderError as error:
+            grade = error
+        finally:
+            traffic = line.end()
+        answered = tuple(call for call in traffic.calls if call.status == 200)
+        if solution:
+            self._solved.setdefault(task.key, answered[:1])
+        self.unpriced |= any(call.usd is None for call in answered)
+        return grade, traffic
+
+    def _ask(self, line: Line, system: str, message: str) -> str:
+        settings, user = self._settings, {"role": "user", "content": message}
+        if settings.provider == "anthropic":
+            request = {"max_tokens": settings.max_tokens, "system": system, "messages": [user]}
+            reply = self._post(line, "/v1/messages", request)
+            text = "\n".join(word(block, "text") for block in objects(reply, "content"))
+            stop = word(reply, "stop_reason")
+        else:
+            messages = [{"role": "system", "content": system}, user]
+            request = {"max_completion_tokens": settings.max_tokens, "messages": messages}
+            reply = self._post(line, "/v1/chat/completions", request)
+            choice = next(iter(objects(reply, "choices")), {})
+            text, stop = word(choice, "message", "content"), word(choice, "finish_reason")
+            if count(reply, "usage", "completion_tokens") >= settings.max_tokens:
+                stop = "length"  # some servers say `stop` at the limit
+        if stop in ("max_tokens", "length"):
+            raise GraderError("the judge's reply was cut off; raise [grader] max_tokens")
+        if stop not in ("end_turn", "stop") or not text.strip():
+            raise GraderError(f"the judge refused or gave no answer; it stopped with {stop[:40]!r}")
+        return text.strip()
+
+    def _post(self, line: Line, path: str, request: Json) -> Json:
+        body = msgspec.json.encode({"model": self._settings.model, **request})
+        headers = {"x-api-key": line.token}
+        if self._settings.provider == "anthropic":
+            headers["anthropic-version"] = "2023-06-01"
+        try:
+            with closing(HTTPConnection("127.0.0.1", self.gateway.port, timeout=self._timeout)) as connection:
+                connection.request("POST", path, body, headers)
+                response = connection.getresponse()
+                status, data = response.status, response.read()
+        except TimeoutError:
+            raise GraderError("the judge did not answer within [run] timeout") from None
+        except (OSError, HTTPException) as error:
+            raise GraderError(f"the judge's call broke off ({type(error).__name__})") from None
+        try:
+            reply = msgspec.json.decode(data, type=Json)
+        except (ValueError, RecursionError):
+            raise GraderError(f"the judge's reply (HTTP {status}) is not a JSON object") from None
+        if status != 200:
+            raise GraderError(f"the judge's request was turned down (HTTP {status}): {faults.said(reply)}")
+        return reply
