@@ -5,7 +5,7 @@ from statistics import fmean
 
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.details import by_task, mean_score, trials_of
-from harnessgit.campaign.headline import headline, word
+from harnessgit.campaign.headline import headline
 from harnessgit.campaign.history import History
 from harnessgit.campaign.views import Status, View, status
 from harnessgit.edits import Surface
@@ -103,12 +103,16 @@ class Dossier:
         tasks = count(lead.tasks, f"{lead.split} task")
         return f"{difference} on {tasks} (selection only), {lead.fixed} fixed, {lead.broken} broken"
 
-    def worth(self, number: int) -> str:
+    def worth(self, number: int, short: bool = False) -> str:
         """What the whole candidate does for the base, and how far that can be trusted."""
         best, verdict = self.history.best, self.history.verdict
-        if best and best.number == number and verdict and verdict.gain:
-            return f"{word(self.status)}: {headline(self.status)}"
-        return self.worded(self.lead(0, number))
+        if not (best and best.number == number and verdict and verdict.gain):
+            return self.worded(self.lead(0, number))
+        if not short:
+            return f"{verdict.verdict}: {headline(self.status)}"
+        gain = amount(verdict.gain.estimate, self.history.started.bounds)
+        tasks = count(verdict.gain.tasks, "sealed task")
+        return f"{verdict.verdict}, {gain} on {tasks}, {verdict.fixed} fixed, {verdict.broken} broken"
 
     @cached_property
     def _range(self) -> tuple[float, float]:

@@ -45,17 +45,21 @@ class Buffer:
         """The edits that give these rows. `ending` is for a buffer that has no line ending to go by."""
         if "\n" in self.text:
             ending = "\r\n" if "\r\n" in self.text else "\n"
-        edits = []
+        edits, last = [], len(self.rows) - (not self.rows[-1])
         for old, new in hunks(self.rows, wanted):
-            if old.end < len(self.rows):
-                place = types.Range(types.Position(old.start, 0), types.Position(old.end, 0))
-                text = "".join(line + ending for line in new.of(wanted))
-            elif old.start:  # the last row has no ending, so each row takes the one before it
-                place = types.Range(self.position(old.start - 1), self.position(old.end))
-                text = "".join(ending + line for line in new.of(wanted))
-            else:
-                place, text = self.range(old), ending.join(wanted)
-            edits.append(types.TextEdit(place, text))
+            if old.end < last:
+                edits.append(_replace(old, "".join(line + ending for line in new.of(wanted))))
+                continue
+            # Neovim adds a blank line at the end, unless the edit starts inside the text and runs past it.
+            back = min(old.start, 1)
+            edits.append(
+                _replace(Span(old.start - back, max(last, 1)), ending.join(wanted[new.start - back :]))
+            )
+            break
         return types.TextDocumentEdit(
             types.OptionalVersionedTextDocumentIdentifier(self.uri, self.version), edits
         )
+
+
+def _replace(span: Span, text: str) -> types.TextEdit:
+    return types.TextEdit(types.Range(types.Position(span.start, 0), types.Position(span.end, 0)), text)

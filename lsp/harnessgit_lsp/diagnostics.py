@@ -19,7 +19,8 @@ from harnessgit_lsp.pages import Page, Pages
 from harnessgit_lsp.plain import label
 
 SOURCE = "harnessgit"
-MOST_TASKS = 5  # that one diagnostic links to
+MOST_LINKED = 2  # tasks in a diagnostic, which shares a small hover with the line's lineage
+MOST_OFFERED = 10  # tasks among the code actions
 LOST = ("dropped", "crashed", "rejected", "rolled back")
 
 
@@ -54,7 +55,7 @@ def regression(file: OpenFile, suspect: Suspect, pages: Pages) -> types.Diagnost
     if not (broken := suspect.broken()):
         return None
     (dossier, number), top = suspect.author, str(file.watched.top)
-    named, links = _named(suspect, broken), []
+    named, links = _named(suspect, broken[:MOST_LINKED]), []
     for task, one in named.items():
         for side, whose, trial in (
             ("before", dossier.parent(number), one.before),
@@ -83,7 +84,7 @@ def regression(file: OpenFile, suspect: Suspect, pages: Pages) -> types.Diagnost
 def trace_actions(file: OpenFile, selected: Span) -> list[types.CodeAction]:
     found = []
     for suspect in suspects(file, selected):
-        for task, one in _named(suspect, suspect.broken()).items():
+        for task, one in _named(suspect, suspect.broken()[:MOST_OFFERED]).items():
             title = label(f"Show task {task} before and after {suspect.author.id}")
             command = file.command(title, "trace", suspect.author.id, one.after.task)
             found.append(types.CodeAction(title, types.CodeActionKind.QuickFix, command=command))
@@ -121,9 +122,9 @@ def _hint(file: OpenFile, span: Span, words: str, code: str) -> types.Diagnostic
 
 
 def _named(suspect: Suspect, broken: list[Regression]) -> dict[str, Regression]:
-    """The first few by their task's id, if this clone has their traces."""
+    """By their task's id, if this clone has their traces."""
     repo = suspect.author.dossier.catalog.repo
-    return {task: one for one in broken[:MOST_TASKS] if (task := task_id(repo, one.after))}
+    return {task: one for one in broken if (task := task_id(repo, one.after))}
 
 
 def _repeats(attempt: Attempt, removed: str, typed: str) -> bool:

@@ -24,13 +24,13 @@ def offers(file: OpenFile) -> Iterator[tuple[Proposal, Fitting, Placed]]:
 
 def describe(file: OpenFile, proposal: Proposal, fitting: Fitting, hunk: Placed) -> str:
     dossier, step = proposal.dossier, proposal.step(file.path, hunk)
+    worth = dossier.worth(proposal.number, short=True)
     if stale := fitting.paths("stale"):
         worth = f"no longer fits {', '.join(stale)}"
     elif fitting.paths("applied"):
-        worth = f"partly applied, which is not measured; in full {dossier.worth(proposal.number)}"
-    else:
-        worth = "in all " * (len(proposal.line) > 1) + dossier.worth(proposal.number)
-    return label(f"{_role(proposal)} {proposal.id}: {dossier.summary(step)} · {worth}")
+        worth = f"partly applied, which is not measured; in full {worth}"
+    # The worth is the whole candidate's, and the summary is that of the step which shaped this hunk.
+    return label(f"{_role(proposal)} {proposal.id}: {worth} · {dossier.summary(step)}")
 
 
 def lenses(file: OpenFile) -> list[types.CodeLens]:
@@ -54,7 +54,7 @@ def actions(file: OpenFile, selected: Span) -> list[types.CodeAction]:
             continue
         dossier, name = proposal.dossier, proposal.id
         titles = {
-            "Accept": f"Accept all of {_role(proposal)} {name} · {dossier.worth(proposal.number)}",
+            "Accept": f"Accept all of {_role(proposal)} {name}: {dossier.worth(proposal.number, short=True)}",
             "Diff": f"Show the diff of {name}",
             "Reject": f"Reject {name}",
         }

@@ -4,10 +4,11 @@ A hunk fits only where its lines are unchanged and nothing else could be meant.
 """
 
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from harnessgit.edits import EditError, symbols
 from harnessgit.review.lines import Hunk, Lines, Span, hunks, trace_back
+from harnessgit_lsp.outline import outline
 
 # Lines of context above and below, from the most to the least.
 CONTEXTS = ((12, 12), (3, 3), (2, 2), (3, 1), (1, 3), (1, 1), (1, 0), (0, 1), (0, 0))
@@ -26,14 +27,16 @@ class Placed(NamedTuple):
 @lru_cache(maxsize=64)
 def place(path: str, before: Lines, after: Lines, now: Lines) -> tuple[Placed, ...]:
     found = []
-    for hunk in _joined(before, hunks(before, after)):
+    for old, new in _joined(before, hunks(before, after)):
         if now in (before, after):
-            fit: tuple[Fit, Span] | None = ("fits", hunk.old) if now == before else ("applied", hunk.new)
+            fit: tuple[Fit, Span] | None = ("fits", old) if now == before else ("applied", new)
         else:
-            fit = _search(path, before, after, now, hunk)
-        fit = fit or ("stale", trace_back(hunks(now, before), hunk.old))
-        found.append(Placed(*fit, hunk.old.of(before), hunk.new.of(after)))
-    return tuple(one._replace(fit="stale") if _collides(one, found) else one for one in found)
+            fit = _search(path, before, old, new.of(after), now)
+        fit = fit or ("stale", trace_back(hunks(now, before), old))
+        found.append(Placed(*fit, old.of(before), new.of(after)))
+    spans = sorted(one.span for one in found if one.fit == "fits")
+    colliding = {span for pair in pairwise(spans) if pair[0].meets(pair[1]) for span in pair}
+    return tuple(one._replace(fit="stale") if one.span in colliding else one for one in found)
 
 
 def applied(lines: Lines, placed: list[Placed]) -> Lines:
@@ -54,65 +57,51 @@ def _joined(before: Lines, found: tuple[Hunk, ...]) -> list[Hunk]:
     return joined
 
 
-def _search(path: str, before: Lines, after: Lines, now: Lines, hunk: Hunk) -> tuple[Fit, Span] | None:
-    was, here = _regions(path, before, now, hunk.old)
-    start, end = hunk.old.start - was.start + 1, hunk.old.end - was.start + 1
-    old, text = (EDGE, *was.of(before), EDGE), _text((EDGE, *here.of(now), EDGE))
-    removed, written = hunk.old.of(before), hunk.new.of(after)
-    # Where a line could be confused with another, in either version, it is no evidence alone.
-    versions = _text(old), _text((*old[:start], *written, *old[end:]))
+@lru_cache(maxsize=256)  # runners-up share most of their hunks with the best
+def _search(path: str, before: Lines, span: Span, written: Lines, now: Lines) -> tuple[Fit, Span] | None:
+    """In the innermost symbol that holds the hunk and is still there, or else in the whole file."""
+    old, new = outline(path, before), outline(path, now)
+    holders = [name for name, (start, end) in old.items() if start < span.start < end >= span.end]
+    name = next((name for name in reversed(holders) if name in new), None)
+    was, here = (old[name], new[name]) if name else (Span(0, len(before)), Span(0, len(now)))
+    found = _by_context(was.of(before), _moved(span, -was.start), written, here.of(now))
+    if not found:
+        return None
+    there = _moved(found[1], here.start)
+    # With its own symbol gone, context can lead into a lookalike that the edit never touched.
+    has_strayed = holders[-1:] != [name] and any(
+        start < there.start < end and other in old and not old[other].meets(span)
+        for other, (start, end) in new.items()
+    )
+    return None if has_strayed else (found[0], there)
+
+
+def _by_context(before: Lines, span: Span, written: Lines, now: Lines) -> tuple[Fit, Span] | None:
+    old, text = (EDGE, *before, EDGE), _text((EDGE, *now, EDGE))
+    (start, end), removed = _moved(span, 1), span.of(before)
+    sides: tuple[tuple[Fit, Lines, str], ...] = (
+        ("fits", removed, _text(old)),
+        ("applied", written, _text((*old[:start], *written, *old[end:]))),
+    )
     # Once an equal line has come or gone, another may have taken our place, so ask for much real context.
     twins = text.count(_text(removed)) if removed else 0
-    is_doubtful = twins not in (0, versions[0].count(_text(removed)))
+    is_doubtful = twins not in (0, sides[0][2].count(_text(removed)))
     for up, down in CONTEXTS[:2] if is_doubtful else CONTEXTS:
         above, below = old[max(is_doubtful, start - up) : start], old[end : len(old) - is_doubtful][:down]
         found: list[tuple[Fit, Span]] = []
-        sides: tuple[tuple[Fit, Lines], ...] = (("fits", removed), ("applied", written))
-        for (fit, lines), version in zip(sides, versions, strict=True):
+        for fit, lines, version in sides:
             quote = (*above, *lines, *below)
             # A gap is known only by both of its sides, and blank lines say nothing.
-            is_telling = (lines or (up and down)) and any(line.strip(" \t") for line in quote)
-            if is_telling and _only(quote, version) is not None and (row := _only(quote, text)) is not None:
-                first = here.start + row - 1 + len(above)
-                found.append((fit, Span(first, first + len(lines))))
+            is_telling = (lines or (up and down)) and "".join(quote).strip(" \t")
+            if is_telling and (row := _only(quote, text)) is not None and _only(quote, version) is not None:
+                found.append((fit, _moved(Span(0, len(lines)), row - 1 + len(above))))
         if found:
-            return (
-                found[0]
-                if len(found) == 1 and not _strays(path, before, now, hunk.old, found[0][1])
-                else None
-            )
+            return found[0] if len(found) == 1 else None
     return None
 
 
-def _strays(path: str, before: Lines, now: Lines, span: Span, found: Span) -> bool:
-    """Whether context has led into a symbol that the edit never touched."""
-    old = _symbols(path, before)
-    return any(
-        name in old and not old[name].meets(span) and region.start < found.start < region.end
-        for name, region in _symbols(path, now).items()
-    )
-
-
-def _regions(path: str, before: Lines, now: Lines, span: Span) -> tuple[Span, Span]:
-    """The innermost symbol that holds a span and is still there, in both versions. Else the whole files."""
-    old, new = _symbols(path, before), _symbols(path, now)
-    for name, region in reversed(old.items()):
-        if name in new and region.start < span.start < region.end and span.end <= region.end:
-            return region, new[name]
-    return Span(0, len(before)), Span(0, len(now))
-
-
-@lru_cache(maxsize=16)
-def _symbols(path: str, lines: Lines) -> dict[tuple[str, ...], Span]:
-    """Those with a name of their own, outer ones first. A file that does not parse has none."""
-    try:
-        every = symbols(path, "\n".join([*lines, ""]).encode(errors="replace"))
-    except EditError:
-        return {}
-    spans: dict[tuple[str, ...], list[Span]] = {}
-    for symbol in every:
-        spans.setdefault(symbol.parts, []).append(Span(symbol.first_line - 1, symbol.last_line))
-    return {name: found[0] for name, found in spans.items() if len(found) == 1}
+def _moved(span: Span, rows: int) -> Span:
+    return Span(span.start + rows, span.end + rows)
 
 
 def _text(lines: Lines) -> str:
@@ -124,9 +113,3 @@ def _only(quote: Lines, text: str) -> int | None:
     wanted = _text(quote)
     first = text.find(wanted)
     return text.count("\n", 0, first) if first >= 0 and text.find(wanted, first + 1) < 0 else None
-
-
-def _collides(one: Placed, every: list[Placed]) -> bool:
-    return one.fit == "fits" and any(
-        other is not one and other.fit == "fits" and other.span.meets(one.span) for other in every
-    )

@@ -1,6 +1,7 @@
 """Text from users and models stays text, wherever an editor would read markup in it."""
 
 import re
+from functools import lru_cache
 
 from harnessgit.store import one_line
 
@@ -8,6 +9,7 @@ MOST_CHARS = 1500
 JOINER = "\u2060"  # has no width
 
 
+@lru_cache(maxsize=1024)
 def label(text: str) -> str:
     """For lenses, menus and messages, where VS Code reads `$(icon)` and `[text](command:...)`."""
     return re.sub(r"(?<=[$\]])(?=\()", JOINER, one_line(text, MOST_CHARS))

@@ -1,7 +1,7 @@
 """Which candidates get a lens, and how each fits the files as they are in the editor."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,13 +24,15 @@ class FileFit(NamedTuple):
     placed: tuple[Placed, ...]
 
 
-class Fitting(NamedTuple):
+class Fitting:
     """A proposal against the files of one moment, by path."""
 
-    files: dict[str, FileFit]
+    def __init__(self, files: dict[str, FileFit]) -> None:
+        self.files = files
+        self._fits = {path: {one.fit for one in file.placed} for path, file in files.items()}
 
     def paths(self, fit: Fit) -> list[str]:
-        return [path for path, file in self.files.items() if any(one.fit == fit for one in file.placed)]
+        return [path for path, fits in self._fits.items() if fit in fits]
 
     @property
     def is_applied(self) -> bool:
@@ -45,6 +47,7 @@ class Proposal:
     dossier: Dossier
     number: int
     taken: frozenset[int] = frozenset()  # candidates that were accepted or merged
+    _steps: dict[tuple[str, Lines, Lines], int] = field(default_factory=dict, compare=False)
 
     @property
     def id(self) -> str:
@@ -71,18 +74,25 @@ class Proposal:
 
     def step(self, path: str, hunk: Placed) -> int:
         """The candidate in its line that last shaped a hunk."""
-        attempts = self.dossier.attempts(path)
-        attempts.read(self.dossier.history.candidates, self.line)
-        written, removed = ({line for line in side if line.strip()} for side in (hunk.written, hunk.removed))
-        for number in self.line:
-            for attempt in attempts.by_number.get(number, ()):
+        key = path, hunk.removed, hunk.written
+        if key not in self._steps:
+            attempts = self.dossier.attempts(path)
+            attempts.read(self.dossier.history.candidates, self.line)
+            written, removed = (
+                {line for line in side if line.strip()} for side in (hunk.written, hunk.removed)
+            )
+            shaping = (
+                number
+                for number in self.line
+                for attempt in attempts.by_number.get(number, ())
                 if (
                     written.intersection(attempt.written)
                     if written
                     else removed.intersection(attempt.removed)
-                ):
-                    return number
-        return self.number
+                )
+            )
+            self._steps[key] = next(shaping, self.number)
+        return self._steps[key]
 
     @cached_property
     def _changes(self) -> list[list[Change]]:

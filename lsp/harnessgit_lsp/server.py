@@ -96,7 +96,7 @@ def campaigns(ls: Session, params: Any) -> list[tree.Node]:
     with ls.telling(once=True):
         ls.repos.forget_misses()
         found = dict.fromkeys(ls.repos.find(Path(folder).resolve()) for folder in params.folders)
-        return [node for watched in found if watched for node in tree.campaigns(watched)]
+        return tree.campaigns(filter(None, found))
     return []
 
 

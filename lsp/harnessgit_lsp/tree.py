@@ -1,5 +1,6 @@
 """Campaigns and their lineage as a tree, for a client's side bar and status bar."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from harnessgit.campaign.details import task_id
@@ -24,11 +25,11 @@ class Node:
     more: dict[str, str] = field(default_factory=dict)  # a campaign's `folder` and `progress`; a task's `key`
 
 
-def campaigns(watched: Watched) -> list[Node]:
+def campaigns(repos: Iterable[Watched]) -> list[Node]:
     """Latest first."""
-    nodes = []
-    for name, dossier in reversed(watched.dossiers.items()):
-        status = dossier.status
+    nodes, every = [], [(watched, dossier) for watched in repos for dossier in watched.dossiers.values()]
+    for watched, dossier in sorted(every, key=lambda one: one[1].history.started.at, reverse=True):
+        name, status = dossier.name, dossier.status
         spent, budget, state = status.spent, status.budget, word(status)
         money = dollars(spent.usd) + ("" if spent.usd is None else f" of {dollars(budget.usd)}")
         more = {

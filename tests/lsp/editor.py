@@ -181,6 +181,8 @@ class Editor:
     def _offset(self, text, position):
         """Strict: a position past a line's end or inside a character is an error."""
         parts, (codec, size) = re.split("(\r\n|\r|\n)", text), CODECS[self.encoding]
+        if position == types.Position(len(parts) // 2 + 1, 0):
+            return len(text)
         line = parts[2 * position.line].encode(codec)
         assert position.character * size <= len(line)
         return len("".join(parts[: 2 * position.line]) + line[: position.character * size].decode(codec))

@@ -2,7 +2,7 @@ import subprocess
 
 from harnessgit.campaign.locks import driving
 from tests.lsp.campaigns import Scripted, new_repo
-from tests.support.repos import teach
+from tests.support.repos import Folder, teach
 
 
 def says_nothing(editor, file):
@@ -46,10 +46,14 @@ def test_lenses_follow_a_campaign_while_it_runs(editor, toy):
     def titles():
         return " ".join(title for _, title in editor.titles(agent))
 
-    with toy.start("evolve", "--sealed", "keep", stderr=subprocess.DEVNULL) as evolve:
+    with toy.start(
+        "evolve", "--sealed", "keep", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as evolve:
         try:
             editor.until(lambda: "incumbent" in titles())
-            assert "Handle twice · +25.0 points on 8 val tasks (selection only)" in titles()
+            assert (
+                "+25.0 points on 8 val tasks (selection only), 2 fixed, 0 broken · Handle twice" in titles()
+            )
             assert editor.ask("campaigns", folders=[str(toy.root)])[0]["state"] == "running"
         finally:
             gate.touch()
@@ -68,6 +72,23 @@ def test_a_campaign_that_was_killed_stops_being_shown_as_running(editor, tmp_pat
     with driving(campaign.repo, campaign.name):
         assert state() == "running"
     editor.until(lambda: state() == "paused")
+
+
+def test_lenses_appear_in_a_clone_after_sync(editor, toy, tmp_path):
+    toy.git("init", "--quiet", "--bare", "--initial-branch=main", str(tmp_path / "remote.git"))
+    toy.git("remote", "add", "origin", str(tmp_path / "remote.git"))
+    toy.git("push", "--quiet", "origin", "main")
+    toy.git("clone", "--quiet", (tmp_path / "remote.git").as_uri(), str(tmp_path / "clone"))
+    clone = Folder(tmp_path / "clone")
+    agent = editor.open(clone.root / "agent.py")
+    assert not editor.lenses(agent)
+
+    toy.run("sync")
+    clone.run("sync")
+    assert f"finalist {toy.name}/3: improved" in editor.until(lambda: editor.titles(agent))[3][1]
+    (found,) = editor.diagnostics(agent, "regression")
+    assert found.message.endswith("broke 1 task")  # its name is in the traces, which stayed behind
+    assert not editor.messages
 
 
 def test_a_newer_ledger_is_said_once(editor, tmp_path):

@@ -61,7 +61,7 @@ texts = st.lists(st.sampled_from(["a", "b", "", "🙂", "\n", "\n"]), max_size=1
 
 @given(texts, texts)
 def test_text_edits_give_exactly_the_wanted_text(old, new):
-    starts = [0, *(offset + 1 for offset, char in enumerate(old) if char == "\n")]
+    starts = [0, *(offset + 1 for offset, char in enumerate(old) if char == "\n"), len(old)]
     text = old
     for edit in reversed(Buffer("", old, 1, PositionCodec("utf-32")).edit_to(rows(new)).edits):
         start, end = (starts[at.line] + at.character for at in (edit.range.start, edit.range.end))

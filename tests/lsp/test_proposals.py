@@ -22,12 +22,10 @@ def test_lenses_show_the_finalist_and_runners_up_with_their_standing(editor, toy
     split, verbs, hello = (by_row.pop(editor.row(agent, text)) for text in ("split", "more verbs", "hello"))
     assert not by_row
     assert split[:3] == verbs[:3] == hello[:3] == ["Accept", "Diff", "Reject"]
-    assert split[3].startswith(
-        f"finalist {toy.name}/3: Handle the rest · in all improved: +75.0 points on 16 sealed"
-    )
-    assert split[3].endswith("12 fixed, 0 broken")
-    assert hello[3].startswith(f"runner-up {toy.name}/4: Be formal")
-    assert hello[3].endswith("+62.5 points on 8 val tasks (selection only), 6 fixed, 1 broken")
+    sealed = "improved, +75.0 points on 16 sealed tasks, 12 fixed, 0 broken"
+    assert split[3] == f"finalist {toy.name}/3: {sealed} · Handle the rest"
+    selected = "+62.5 points on 8 val tasks (selection only), 6 fixed, 1 broken"
+    assert hello[3] == f"runner-up {toy.name}/4: {selected} · Be formal"
     assert [title.split(":")[0] for title in verbs[3:]] == [
         f"finalist {toy.name}/3",
         f"runner-up {toy.name}/5",
@@ -89,7 +87,7 @@ def test_work_that_is_in_the_way_is_named_and_nothing_is_applied(editor, toy, pa
     texts = dict(editor.texts)
 
     editor.until(lambda: [title for _, title in editor.titles(agent)][:2] == ["Diff", "Reject"])
-    assert editor.titles(agent)[2][1].endswith(f"no longer fits {path}")
+    assert f"no longer fits {path} ·" in editor.titles(agent)[2][1]
     editor.execute(accept)
     assert f"your edits are in the way in {path}" in editor.messages[-1]
     assert editor.texts == texts
