@@ -9,6 +9,7 @@ from harnessgit.search.worth import price_of_a_trial, worth_of_a_trial, worth_of
 TIE = 1e-9
 MARKUP = 1.5  # stopping early makes trials on a new edit earn more than `price_of_a_trial` reckons
 PLENTY = 1000  # trials for each edit. Even where no cap binds, a trial takes time, so it is never free
+HOPELESS = 0.5  # so far behind, a rival passes nothing: its rating has no floor, and only seems unsure
 CHOOSINESS = 3  # the power of how telling a task is, in its chance to be run next
 DULLEST = 0.125  # an edit may well fix a task that always failed, or break one that always passed
 PAIRED = 3  # how many times likelier a task is to be run next if the incumbent has run it
@@ -111,7 +112,7 @@ class Field:
             gap, covariance = ratings.means[best] - ratings.means[rival], covariances[rival]
             doubt = ratings.variances[best] + ratings.variances[rival] - 2 * covariance
             # Most rivals are so far behind that not even the whole truth would pay for one step.
-            if doubt > 0 and worth_of_news(gap, doubt**0.5) > price * STEP:
+            if gap < HOPELESS and doubt > 0 and worth_of_news(gap, doubt**0.5) > price * STEP:
                 for one in (rival, best):
                     worth = worth_of_a_trial(gap, ratings.variances[one], covariance, noise, self._room[one])
                     worths[one] = max(worth, worths.get(one, 0))

@@ -20,6 +20,8 @@ PRIOR = NormalDist(-0.02, 0.05)
 PRIOR_EDITS = 8  # how many measured edits that guess counts for
 TAILS = 4  # Student's degrees of freedom, so that one ruinous edit says little of the others
 EASE_PRECISION = 0.3
+MOST_ALIKE = 0.95
+USUAL_WEIGHT = 16  # of other edits in judging how much one changes: about that of 40 tasks
 FLATTEST = 0.03  # the least slope of score on level, which keeps a clean sweep finite
 
 
@@ -69,7 +71,7 @@ class Ratings:
                 break
 
     def covariances(self, candidate: int) -> dict[int, float]:
-        return dict(zip(self._rows, self._covariance[self._rows[candidate]].tolist(), strict=True))
+        return self._by_candidate(self._covariance[self._rows[candidate]])
 
     def adds(self, candidate: int, to: int) -> float:
         """What the edits are worth that one has and the other lacks."""
@@ -87,20 +89,29 @@ class Ratings:
 
     def _improve(self, shares: Array) -> float:
         """One Newton step on the edits' effects and the tasks' ease. Returns its length."""
-        has, counts, is_edit = self._has, self._counts, self._is_edit
+        has, counts, is_edit, parents = self._has, self._counts, self._is_edit, self._parents
         expected = 1 / (1 + np.exp(-(has @ self._effects)[:, None] - self._ease))
         slopes, errors = expected * (1 - expected), shares - expected
-        telling = slopes[self._rows[self.search.incumbent]]
-        self._slope = slope = max(float(telling.mean()), FLATTEST)
-        dispersion = self._dispersion(errors, slopes)
+        incumbent = self._rows[self.search.incumbent]
+        self._slope = slope = max(float(slopes[incumbent].mean()), FLATTEST)
+        is_paired = (counts > 0) & (counts[parents] > 0)
+        is_paired[0] = False
+        dispersion, likeness = self._noise(errors, slopes, is_paired)
+        typical = float(np.sort(likeness, axis=None)[len(has) // 2])
 
-        # Ease is solved for task by task, so only a matrix of candidates is inverted.
-        weights, pulls = counts * slopes, counts * errors
-        ease_precision = weights.sum(axis=0) + EASE_PRECISION
-        ease_pull = pulls.sum(axis=0) - EASE_PRECISION * self._ease
-        shared = weights / ease_precision
-        information = has.T @ (np.diag(weights.sum(axis=1)) - shared @ weights.T) @ has / dispersion
-        pull = has.T @ (pulls.sum(axis=1) - shared @ ease_pull) / dispersion
+        # Each candidate has two rows: its trials alone, and those that are set against its parent's.
+        design = np.vstack([has, has - likeness * has[parents]])
+        trials = np.vstack([counts * ~is_paired, counts * is_paired / (1 - likeness**2)])
+        weights = trials * np.vstack([slopes, slopes])
+        pulls = trials * np.vstack([errors, errors - likeness * errors[parents]])
+        on_ease = np.append(np.ones(len(has)), 1 - likeness)
+
+        # Ease is solved for task by task, so only a matrix of edits is inverted.
+        ease_precision = on_ease**2 @ weights + EASE_PRECISION
+        ease_pull = on_ease @ pulls - EASE_PRECISION * self._ease
+        mixed = (design.T * on_ease) @ weights
+        information = (design.T * weights.sum(axis=1)) @ design - (mixed / ease_precision) @ mixed.T
+        pull = design.T @ pulls.sum(axis=1) - mixed @ (ease_pull / ease_precision)
 
         # Edits vary around one unknown mean. The start is tied to nothing.
         precisions = (TAILS + 1) / (TAILS * self.edit.variance + self._surprises)
@@ -108,9 +119,9 @@ class Ratings:
         ties = precisions * is_edit
         mean_precision = ties.sum() + PRIOR_EDITS / PRIOR.variance
         prior = (np.diag(precisions) - np.outer(ties, ties) / mean_precision) * slope**2
-        covariance = np.linalg.inv(information + prior)
-        step = covariance @ (pull - prior @ (self._effects - is_edit * PRIOR.mean / slope))
-        ease_step = (ease_pull - weights.T @ (has @ step)) / ease_precision
+        covariance = np.linalg.inv(information / dispersion + prior)
+        step = covariance @ (pull / dispersion - prior @ (self._effects - is_edit * PRIOR.mean / slope))
+        ease_step = (ease_pull - step @ mixed) / ease_precision
         length = float(max(abs(has @ step).max(), abs(ease_step).max()))
         self._effects = self._effects + step / max(1, length)
         self._ease = self._ease + ease_step / max(1, length)
@@ -122,22 +133,29 @@ class Ratings:
         self.edit = NormalDist(mean, math.sqrt(spread / (PRIOR_EDITS + is_edit.sum())))
 
         # A trial places its candidate among those that ran before it, so doubt is measured from their mean.
-        centred = has - np.average(has, axis=0, weights=weights.sum(axis=1) + 1e-9)
+        others = np.average(has, axis=0, weights=(counts * slopes).sum(axis=1) + 1e-9)
+        centred = has - typical * has[incumbent] - (1 - typical) * others
         self._covariance = centred @ covariance @ centred.T * slope**2
-        self.means: dict[int, float] = dict(zip(self._rows, (has @ worth).tolist(), strict=True))
-        self.variances: dict[int, float] = dict(
-            zip(self._rows, self._covariance.diagonal().tolist(), strict=True)
-        )
+        self.means = self._by_candidate(has @ worth)
+        self.variances = self._by_candidate(self._covariance.diagonal())
         # By task: how much a trial tells near the incumbent, which is most where it could go either way.
-        self.telling: list[float] = telling.tolist()
-        better_half = max(float(np.sort(telling)[len(telling) // 2 :].mean()), FLATTEST)
-        self.trial_variance = dispersion * slope**2 / better_half
+        self.telling: list[float] = slopes[incumbent].tolist()
+        better_half = max(float(np.sort(slopes[incumbent])[len(self.telling) // 2 :].mean()), FLATTEST)
+        self.trial_variance = dispersion * (1 - typical**2) * slope**2 / better_half
         return length
 
-    def _dispersion(self, errors: Array, slopes: Array) -> float:
-        """How far children stray from their parents on one task, where independent coin tosses make 1."""
-        children, parents = slice(1, None), self._parents[1:]
-        both = (self._counts[children] > 0) & (self._counts[parents] > 0)
-        strays = (errors[children] - errors[parents])[both]
-        tosses = slopes / np.maximum(self._counts, 1)
-        return float((strays @ strays + 2) / ((tosses[children] + tosses[parents])[both].sum() + 2))
+    def _noise(self, errors: Array, slopes: Array, is_paired: NDArray[np.bool_]) -> tuple[float, Array]:
+        """The errors' variance, where coin tosses make 1, and the share of its parent's that each repeats.
+
+        With little noise that is most, and to ignore it is to blame a child for its parent's weak spots.
+        """
+        tosses, is_run = slopes / np.maximum(self._counts, 1), self._counts > 0
+        strays = ((errors - errors[self._parents]) ** 2 * is_paired).sum(axis=1, keepdims=True)
+        room = ((tosses + tosses[self._parents]) * is_paired).sum(axis=1, keepdims=True)
+        usual = (strays.sum() + 2) / (room.sum() + 2)
+        apart = (strays + USUAL_WEIGHT * usual) / (room + USUAL_WEIGHT)
+        alone = max(usual, (errors[is_run] @ errors[is_run] + 2) / (tosses[is_run].sum() + 2))
+        return float(alone), np.clip(1 - apart / alone, 0, MOST_ALIKE)
+
+    def _by_candidate(self, values: Array) -> dict[int, float]:
+        return dict(zip(self._rows, values.tolist(), strict=True))

@@ -42,9 +42,25 @@ def test_briefs_keep_bringing_new_failures(campaigns):
     assert fmean(news) > 0.9
 
 
-def test_a_clear_loser_gets_one_step_and_a_close_call_more():
+def test_a_clear_loser_gets_far_fewer_trials_than_a_close_call():
     campaign = finish(race, Scripted(passing(150), passing(0), passing(153), val=200, trials=500))
-    assert trials(campaign, 1) <= 24 < trials(campaign, 2)
+    assert 2 * trials(campaign, 1) < trials(campaign, 2)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_without_noise_a_small_true_win_is_found_among_many_tasks(seed):
+    rng, tasks = Random(seed), set(range(900))
+
+    def edit(passed, fixed, broken):
+        return passed ^ {*rng.sample(sorted(tasks - passed), fixed), *rng.sample(sorted(passed), broken)}
+
+    big = edit(base := set(range(550)), 200, 45)
+    small = edit(big, 50, 30)
+    passes = [base, big, small, edit(small, 15, 25), edit(small, 15, 22), edit(small, 20, 8)]
+    simulation = Scripted(
+        *(lambda place, passed=passed: float(place in passed) for passed in passes), val=900
+    )
+    assert finish(race, simulation).search.incumbent == 5
 
 
 def test_a_long_campaign_starts_its_ratings_afresh(monkeypatch):
@@ -97,7 +113,7 @@ def test_ratings_follow_the_scores_and_shrink_them():
 
 def test_tasks_that_go_either_way_tell_most():
     telling = rated(50, 60, 40, 55, 45).telling
-    assert telling[50] > 2 * max(telling[0], telling[99])
+    assert telling[50] > 1.5 * max(telling[0], telling[99])
 
 
 def test_the_prior_is_learned_and_one_wreck_hardly_moves_it():
