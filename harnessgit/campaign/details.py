@@ -6,6 +6,7 @@ from statistics import fmean
 import msgspec
 
 from harnessgit.campaign.catalog import Catalog, Version
+from harnessgit.campaign.findings import Ablation, Matrix, ablation_of, matrix_of
 from harnessgit.campaign.history import History
 from harnessgit.campaign.reviews import reason_of
 from harnessgit.campaign.views import Row, View, rows
@@ -45,6 +46,8 @@ class Details(Row, frozen=True, kw_only=True):
     usd_per_trial: float | None
     seconds_per_trial: float | None
     reviews: list[Review]
+    ablation: Ablation | None
+    matrix: Matrix | None
 
 
 class Run(View, frozen=True, kw_only=True):
@@ -82,6 +85,8 @@ def details(catalog: Catalog, history: History, candidate: Candidate) -> Details
             for review in history.reviews
             if review.candidate == candidate.number
         ],
+        ablation=ablation_of(repo, history, candidate.number),
+        matrix=matrix_of(history, candidate.number),
     )
 
 

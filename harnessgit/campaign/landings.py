@@ -65,6 +65,12 @@ def decisions(repo: Repo, history: History) -> dict[int, str]:
     return said
 
 
+def common_start(repo: Repo, history: History, candidate: Candidate) -> str:
+    """Its nearest ancestor that is already on this branch, or else its edits would meet themselves."""
+    here = {landing.candidate for landing in landings(repo, history) if not landing.undone_by}
+    return next(one for one in history.lineage(candidate.number) if one.number in {0, *here}).tree
+
+
 def _brings(repo: Repo, edit: Edit, before: str, commit: str, touched: set[str]) -> bool:
     return (
         any(path in touched for path, _, _ in edit)

@@ -6,13 +6,30 @@ import sys
 
 import click
 
-from harnessgit.cli import deciding, editor, measuring, reading, report, searching, sharing, starting
+from harnessgit.cli import (
+    deciding,
+    editor,
+    experiments,
+    measuring,
+    reading,
+    report,
+    searching,
+    sharing,
+    starting,
+)
 
 GROUPS: dict[str, list[click.Command]] = {
     "Starting": [starting.init, starting.doctor, starting.demo],
     "Searching": [searching.evolve, searching.status, searching.brief, searching.propose],
     "Reading": [reading.log, reading.show, reading.diff, reading.trace, editor.blame, report.report],
-    "Measuring": [measuring.evaluate, measuring.compare, measuring.unseal],
+    "Measuring": [
+        measuring.evaluate,
+        measuring.compare,
+        experiments.ablate,
+        experiments.bisect,
+        experiments.matrix,
+        measuring.unseal,
+    ],
     "Deciding": [deciding.accept, deciding.reject, deciding.rollback, deciding.rebase, sharing.pr],
     "Sharing": [sharing.sync, sharing.verify, sharing.archive],
     "Other": [editor.lsp],

@@ -16,6 +16,10 @@ STYLES = {
     ),
     **dict.fromkeys(("unproven", "warn", "paused", "unscored", "void", "rolled back"), "yellow"),
     **dict.fromkeys(("rejected", "worse", "fail", "failed", "crashed", "flagged", "invalid"), "red"),
+    "helps": "green",
+    "hurts": "red",
+    "unclear": "yellow",
+    "no effect": "dim",
     **dict.fromkeys(("dropped", "empty", "repeat", "not measured"), "dim"),
 }
 Part = str | tuple[str, str] | Text

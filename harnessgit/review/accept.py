@@ -3,7 +3,7 @@
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.headline import headline, word
 from harnessgit.campaign.history import History
-from harnessgit.campaign.landings import Landing, decisions, landings
+from harnessgit.campaign.landings import Landing, common_start, decisions, landings
 from harnessgit.campaign.reviews import record_review
 from harnessgit.campaign.views import View, status
 from harnessgit.errors import HarnessgitError, InputError
@@ -115,12 +115,6 @@ def landing_message(catalog: Catalog, history: History, candidate: Candidate) ->
 def title(catalog: Catalog, history: History, candidate: Candidate) -> str:
     more = len(history.lineage(candidate.number)) - 2
     return catalog.note(candidate).summary + (f", and {more} earlier edit{'s' * (more > 1)}" if more else "")
-
-
-def common_start(repo: Repo, history: History, candidate: Candidate) -> str:
-    """Its nearest ancestor that is already on this branch, or else its edits would meet themselves."""
-    here = {landing.candidate for landing in landings(repo, history) if not landing.undone_by}
-    return next(one for one in history.lineage(candidate.number) if one.number in {0, *here}).tree
 
 
 def _apply(repo: Repo, tree: str, text: str | None) -> list[str]:

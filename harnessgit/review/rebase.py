@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from harnessgit.campaign.catalog import Catalog, Version
+from harnessgit.campaign.landings import common_start
 from harnessgit.campaign.origin import Origin
 from harnessgit.campaign.reviews import record_review
-from harnessgit.campaign.setup import Options, first_events, new_name, new_project
+from harnessgit.campaign.unmeasured import start_unmeasured
 from harnessgit.errors import HarnessgitError, InputError
-from harnessgit.records import Candidate, Note, Stopped
-from harnessgit.review.accept import common_start, edited, title
-from harnessgit.store import Branches, Conflict, Recorder, subject
+from harnessgit.records import Candidate, Note
+from harnessgit.review.accept import edited, title
+from harnessgit.store import Conflict, subject
 
 MOST_EDITS = 20
 
@@ -49,13 +50,6 @@ def rebase(catalog: Catalog, start: Path, name: str) -> tuple[str, Candidate]:
     if repo.tree_of(repo.head()) == history.candidates[0].tree:
         raise InputError(f"HEAD has the same files as the base of {name}, so there is nothing to rebase onto")
     origin = replace(origin_of(catalog, catalog.version(history, old.number)), searches=False)
-    project, _ = new_project(catalog.index, start, Options())
-    recorder = Recorder(repo, new_name())
-    events = first_events(project, recorder, origin)
-    for event in [*events, Stopped(reason="unmeasured", paused=True)]:
-        recorder.add(event)
-    recorder.flush()
-    new = [event for event in events if isinstance(event, Candidate)][1]
-    Branches(recorder).publish(new, {})
+    campaign, new = start_unmeasured(catalog.index, start, origin)
     record_review(repo, history.name, old.number, "rebased", new.commit)
-    return recorder.campaign, new
+    return campaign, new

@@ -12,6 +12,7 @@ from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.history import History
 from harnessgit.evidence.wording import count
 from harnessgit.review.report.candidates import by_interest, nodes
+from harnessgit.review.report.findings import findings
 from harnessgit.review.report.grid import columns, grid
 from harnessgit.review.report.masking import Mask
 from harnessgit.review.report.summary import joined, summary, tag
@@ -59,6 +60,7 @@ def report(catalog: Catalog, history: History) -> Report:
         campaign=joined([history.name]),
         made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         summary=summary(status, candidates[0], candidates[best], len(history.lineage(best)) - 1, lead),
+        findings=findings(catalog, history, by_interest(history)),
         left_out=joined(tag("li", line) for line in left_out),
         style=style,
         script=script,

@@ -1,0 +1,151 @@
+"""`bisect`: which commit broke some tasks, although any one trial may mislead."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Literal
+
+from harnessgit.campaign.catalog import Version
+from harnessgit.campaign.views import View
+from harnessgit.errors import HarnessgitError, InputError
+from harnessgit.evidence.wording import count
+from harnessgit.experiments.hunting import Hunt, most_trials
+from harnessgit.experiments.lab import Forecast, Lab, scores_of
+from harnessgit.findings import Effect
+from harnessgit.records import Task
+from harnessgit.runner import Order, Runner
+from harnessgit.store import Repo, subject
+
+MOST_COMMITS = 2000
+OWN_REPEATS = 1000  # no other command numbers a repeat this high
+
+
+class Suspect(View, frozen=True, kw_only=True):
+    commit: str
+    summary: str
+    chance: float
+
+
+class Broken(View, frozen=True, kw_only=True):
+    id: str
+    before: float  # its mean score over the commits before the culprit
+    after: float
+
+
+class Bisection(View, frozen=True, kw_only=True):
+    result: Literal["found", "unclear", "unchanged"]
+    commit: str | None  # the first bad one, if it was found
+    suspects: list[Suspect]  # the fewest that hold 95% of the chance that any commit is to blame
+    chance_unchanged: float
+    effect: Effect | None  # of that commit on the broken tasks
+    broken: list[Broken]
+    commits: int  # in the range, and touching the harness's folder
+    skipped: list[str]  # commits on which nothing ran
+    range: tuple[float, float] | None
+    stopped: str | None
+    trials: int  # that ran now
+    usd: float | None
+
+
+class Bisect:
+    def __init__(self, lab: Lab, good: Version, bad: Version, tasks: list[Task], named: bool) -> None:
+        """`named`: the user picked these tasks, perhaps for one unlucky trial that is on record."""
+        self.lab, self.tasks, self.named = lab, list({task.key: task for task in tasks}.values()), named
+        self.project, self.repo = lab.project, lab.project.repo
+        self.commits = _between(self.repo, self.project.folder, good, bad)
+        self.trees = list(map(self.repo.tree_of, self.commits))
+        self.results = lab.known(self.project, [self.project.base_tree, *self.trees])
+        self.hunt = Hunt(len(self.commits), len(self.tasks), self.project.config.grader.bounds)
+        self._asked = Counter[tuple[str, int]]()
+        self._graded: set[str] = set()  # trees that have given an answer
+
+    def forecast(self) -> Forecast:
+        about = f"{count(len(self.commits) - 1, 'commit')} and {count(len(self.tasks), 'task')}"
+        usd = max(self.results.typical(tree)[0] for tree in [self.project.base_tree, *self.trees])
+        return self.lab.forecast(about, most_trials(len(self.commits), len(self.tasks)), usd)
+
+    def run(self) -> Bisection:
+        lab, hunt = self.lab, self.hunt
+
+        async def work(runner: Runner) -> None:
+            runner.any_model = True
+            await hunt.run(lambda commit, tasks: self._measure(runner, commit, tasks))
+
+        lab.run_until_outage(self.project, self.results, work, self.forecast().trials)
+        for end in hunt.skipped & {0, len(self.commits) - 1}:
+            commit = self.commits[end][:12]
+            raise HarnessgitError(
+                f"no task ran on {commit} with today's config", hint=f"`harnessgit eval {commit}` shows why."
+            )
+        chances, culprit = hunt.belief().commits, hunt.culprit
+        return Bisection(
+            result="found" if culprit else "unchanged" if hunt.is_clear() else "unclear",
+            commit=self.commits[culprit] if culprit else None,
+            suspects=[] if hunt.is_clear() else self._suspects(chances),
+            chance_unchanged=chances[0],
+            effect=hunt.effect,
+            broken=self._broken(culprit) if culprit else [],
+            commits=len(self.commits) - 1,
+            skipped=[self.commits[place] for place in sorted(hunt.skipped)],
+            range=hunt.bounds,
+            stopped=lab.stopped,
+            trials=lab.trials,
+            usd=lab.usd,
+        )
+
+    async def _measure(self, runner: Runner, commit: int, tasks: Sequence[int]) -> list[float | None]:
+        tree, bad = self.trees[commit], self.trees[-1]
+        first = OWN_REPEATS if self.named and tree in (self.trees[0], bad) else 0
+        orders = [Order(tree, self.tasks[task], first + self._asked[tree, task]) for task in tasks]
+        self._asked.update((tree, task) for task in tasks)
+        scores = await scores_of(runner, orders)
+        trials = [runner.results.get(tree, order.task.key, order.repeat) for order in orders]
+        if any(trial and trial.state == "graded" for trial in trials):
+            self._graded.add(tree)
+        # A commit that only crashes, where the bad one does not, has some other fault.
+        is_amiss = tree not in self._graded and (commit == 0 or bad in self._graded)
+        return [None] * len(scores) if is_amiss else scores
+
+    def _suspects(self, chances: list[float]) -> list[Suspect]:
+        found: list[Suspect] = []
+        for place in sorted(range(1, len(chances)), key=lambda place: -chances[place]):
+            if sum(suspect.chance for suspect in found) >= 0.95 * sum(chances[1:]):
+                break
+            commit = self.commits[place]
+            found.append(
+                Suspect(commit=commit, summary=subject(self.repo.message(commit)), chance=chances[place])
+            )
+        return found
+
+    def _broken(self, culprit: int) -> list[Broken]:
+        found = []
+        for task, chance, trials in zip(self.tasks, self.hunt.belief().tasks, self.hunt.trials, strict=True):
+            before = [score for commit, score in trials if commit < culprit]
+            after = [score for commit, score in trials if commit >= culprit]
+            if chance > 0.5 and before and after and fmean(after) < fmean(before):
+                found.append(Broken(id=task.id, before=fmean(before), after=fmean(after)))
+        return found
+
+
+def _between(repo: Repo, folder: str, good: Version, bad: Version) -> list[str]:
+    """The good commit, then those on the way to the bad one that change the harness's folder."""
+    if not repo.descends(bad.commit, good.commit):
+        raise InputError(
+            f"{good.name} is not an ancestor of {bad.name}",
+            hint="Name the good commit first. `harnessgit compare` takes any two.",
+        )
+    line = repo.first_parents(bad.commit, good.commit, MOST_COMMITS + 1)
+    if len(line) > MOST_COMMITS:
+        raise InputError(
+            f"there are over {MOST_COMMITS:,} commits between the two", hint="Name a later good one."
+        )
+    commits = [good.commit]
+    for commit in line:
+        if repo.find(commit, folder) != repo.find(commits[-1], folder):
+            commits.append(commit)
+    if repo.find(good.commit, folder) == repo.find(bad.commit, folder):
+        raise InputError(
+            f"{good.name} and {bad.name} have the same files, so no commit between them is to blame",
+            hint="If scores fell all the same, the model or a service may have changed.",
+        )
+    return commits

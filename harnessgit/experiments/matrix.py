@@ -1,0 +1,197 @@
+"""`matrix`: a candidate against its base, with other models and in other environments."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from msgspec.structs import asdict, replace
+
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.drift import pinned_model
+from harnessgit.campaign.findings import Matrix, matrix_of
+from harnessgit.campaign.history import History
+from harnessgit.errors import HarnessgitError, InputError, Outage
+from harnessgit.evidence import Pair, measure_gain, pair_up
+from harnessgit.evidence.pairs import ENOUGH, scores
+from harnessgit.evidence.wording import count
+from harnessgit.experiments.compare import MOST_REPEATS
+from harnessgit.experiments.environments import Environment, environments
+from harnessgit.experiments.lab import Forecast, Lab, missing, scores_of
+from harnessgit.findings import Cell, Changes, Effect
+from harnessgit.project import Project
+from harnessgit.records import Candidate, Split, Task, Transferred
+from harnessgit.runner import Order, Results, Runner
+
+CHANGES: tuple[Changes, ...] = ("nothing", "model", "environment", "both")
+
+
+class MatrixResult(Matrix, frozen=True, kw_only=True):
+    candidate: str
+    trials: int  # that ran now
+    usd: float | None
+
+
+@dataclass(frozen=True)
+class Match:
+    """A cell that is yet to be measured."""
+
+    cell: Cell
+    project: Project  # on the base
+    tree: str
+    tasks: list[Task]
+    results: Results
+
+    def rounds(self, repeats: int) -> Iterator[list[Order]]:
+        base = self.project.base_tree
+        for repeat in range(repeats):
+            yield [Order(base, task, repeat) for task in self.tasks]
+            yield [Order(self.tree, task, repeat, (base,)) for task in self.tasks]
+
+    def needed(self, repeats: int) -> int:
+        return sum(len(missing(self.results, orders)) for orders in self.rounds(repeats))
+
+
+class Transfer:
+    def __init__(
+        self,
+        lab: Lab,
+        catalog: Catalog,
+        history: History,
+        candidate: Candidate,
+        *,
+        models: Sequence[str],
+        files: Sequence[Path],
+        splits: Sequence[Split],
+        repeats: int | None,
+    ) -> None:
+        self.lab, self.catalog, self.history, self.candidate = lab, catalog, history, candidate
+        self.name, home = lab.runnable(history, candidate), lab.on_base_of(history)
+        if any(not model.strip() for model in models):
+            raise InputError("--model needs a name")
+        configured = home.config.harness.model
+        self.source = pinned_model(catalog.repo, history, configured)
+        self.matches = [
+            match
+            for environment in environments(catalog.index, home, files, splits)
+            for model in dict.fromkeys([self.source, configured, *models])
+            for match in self._matches(environment, model)
+        ]
+        repeats = repeats or (None if home.config.run.repeats == "auto" else home.config.run.repeats)
+        # The campaign has already measured how noisy these tasks are.
+        usual = min(history.searching.repeats if history.searching else 1, MOST_REPEATS)
+        self.repeats = self._affordable([repeats] if repeats else range(max(usual, 1), 0, -1))
+
+    def forecast(self) -> Forecast:
+        usd = max(match.results.typical(match.tree)[0] for match in self.matches)
+        return self.lab.forecast(count(len(self.matches), "cell"), self._needed(self.repeats), usd)
+
+    def run(self) -> MatrixResult:
+        lab, history, number = self.lab, self.history, self.candidate.number
+        cells = tuple(map(self._measure, self.matches))
+        event = Transferred(candidate=number, cells=cells, stopped=lab.stopped)
+        lab.record(history, event)
+        history.apply(event)
+        found = matrix_of(history, number)
+        assert found
+        return MatrixResult(**asdict(found), candidate=self.name, trials=lab.trials, usd=lab.usd)
+
+    def _matches(self, environment: Environment, model: str | None) -> Iterator[Match]:
+        """The candidate itself, and the finalist of the latest campaign that tuned it there."""
+        cell = Cell(
+            model=model,
+            environment=environment.name,
+            changes=CHANGES[(model != self.source) + 2 * bool(environment.name)],
+            adapted=None,
+            setting="",
+            result="invalid",
+            cause=None,
+            base=None,
+            effect=None,
+            versions={},
+        )
+        entrants = [(cell, self.history, self.candidate)]
+        for later in map(self.catalog.campaign, reversed(self.catalog.names)):
+            is_tuned = later.started.origin == self.name and later.ended and cell.changes != "nothing"
+            if is_tuned and later.best and later.best.number > 1 and environment.hosted(later, model):
+                entrants.append(
+                    (replace(cell, adapted=f"{later.name}/{later.best.number}"), later, later.best)
+                )
+                break
+        for one, history, candidate in entrants:
+            project = environment.project(history.started.base, model)
+            results = self.lab.known(project, [project.base_tree, candidate.tree])
+            yield Match(
+                replace(one, setting=project.setting), project, candidate.tree, environment.tasks, results
+            )
+
+    def _needed(self, repeats: int) -> int:
+        return sum(match.needed(repeats) for match in self.matches)
+
+    def _affordable(self, choices: Sequence[int]) -> int:
+        for repeats in choices:
+            if (needed := self._needed(repeats)) <= (self.lab.budget.trials or needed):
+                return repeats
+        raise InputError(
+            f"{count(len(self.matches), 'cell')} need {count(needed, 'new trial')}, "
+            "which [budget] does not allow",
+            hint="Raise its trials, or take fewer tasks with --split.",
+        )
+
+    def _measure(self, match: Match) -> Cell:
+        lab, cell, cause = self.lab, match.cell, None
+
+        async def work(runner: Runner) -> None:
+            for orders in match.rounds(self.repeats):
+                await scores_of(runner, orders)
+                if _unfit(match):
+                    return
+
+        try:
+            if not lab.stopped and (needed := match.needed(self.repeats)):
+                lab.run(match.project, match.results, work, needed)
+        except HarnessgitError as error:
+            cause = "outage" if isinstance(error, Outage) else "setup"
+            where = f"{cell.model or 'its own model'} in {cell.environment or 'the configured environment'}"
+            lab.watcher.warn(f"The cell for {where} is invalid: {error}")
+        sides = [[t for t in match.results.of(tree) if t.repeat < self.repeats] for tree in _trees(match)]
+        pairs = pair_up(match.tasks, *sides)
+        cell = replace(cell, versions=_versions(pairs))
+        cause = cause or _unfit(match) or ("budget" if lab.stopped and match.needed(self.repeats) else None)
+        scored = [pair for pair in pairs if pair.scored]
+        gain = measure_gain(pairs, match.project.config.grader.bounds, look=1)
+        if cause or not gain or len(scored) < ENOUGH * len(pairs):
+            return replace(cell, cause=cause or "unscored")
+        return replace(
+            cell,
+            result="better" if (gain.low or 0) > 0 else "worse" if (gain.high or 0) < 0 else "unclear",
+            base=fmean(fmean(scores(pair.base)) for pair in scored),
+            effect=Effect(
+                estimate=gain.estimate, low=gain.low, high=gain.high, tasks=gain.tasks, repeats=self.repeats
+            ),
+        )
+
+
+def _trees(match: Match) -> tuple[str, str]:
+    return match.project.base_tree, match.tree
+
+
+def _unfit(match: Match) -> str | None:
+    """Why a difference in this cell would mean nothing."""
+    keys = {task.key for task in match.tasks}
+    base, candidate = ([t for t in match.results.of(tree) if t.task in keys] for tree in _trees(match))
+    if len(base) >= len(keys) and all(trial.state == "failed" for trial in base):
+        return "crash"
+    is_swapped = match.cell.model and match.cell.changes in ("model", "both")
+    if is_swapped and len(candidate) >= len(keys) and not any(trial.models for trial in base + candidate):
+        return "uncalled"
+    return None
+
+
+def _versions(pairs: list[Pair]) -> dict[str, list[str]]:
+    found = defaultdict(set)
+    for trial in (trial for pair in pairs for trial in pair.base + pair.candidate):
+        for model, version in trial.models.items():
+            found[model].add(version)
+    return {model: sorted(versions) for model, versions in sorted(found.items())}
