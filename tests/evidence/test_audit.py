@@ -1,0 +1,70 @@
+"""A judge's scores count only as far as the labels bear them out."""
+
+import msgspec
+import pytest
+
+from harnessgit import config
+from harnessgit.evidence import Pair, judge
+from tests.evidence.worlds import SAFE, task, trial, verdict_on
+
+JUDGE = config.Grader(kind="judge", provider="openai", model="wise")
+
+
+def judged(*runs, label="yes", split="test"):
+    """From runs of (how many, the judge's scores, the labels' scores), each for base and candidate."""
+    rows = [rest for times, *rest in runs for _ in range(times)]
+    found = []
+    for n, (scores, audits) in enumerate(rows):
+        one = msgspec.structs.replace(task(f"{split}{n}", split=split), expected=label)
+        sides = (
+            trial(one, s, metrics={"audit": a}, full_usd=usd)
+            for s, a, usd in zip(scores, audits, (2, 1), strict=True)
+        )
+        found.append(Pair(one, *((side,) for side in sides)))
+    return found
+
+
+RIGHT, FIXED, FOOLED = ((1, 1), (1, 1)), ((0, 1), (0, 1)), ((0, 1), (0, 0))
+
+
+@pytest.mark.parametrize(
+    ("runs", "word", "gate"),
+    [
+        ([(60, *RIGHT), (40, *FIXED)], "improved", "pass"),
+        ([(60, *RIGHT), (40, *FOOLED)], "unproven", "fail"),
+        ([(58, *RIGHT), (40, *FOOLED), (2, *FIXED)], "unproven", "fail"),
+        ([(30, *RIGHT), (40, *FOOLED), (30, *FIXED)], "improved", "pass"),
+        ([(30, *RIGHT), (40, *FOOLED), (30, (1, 1), (1, 0))], "rejected", "fail"),
+        ([(100, *RIGHT)], "unproven", "pass"),
+    ],
+)
+def test_a_rise_must_show_in_the_labels(runs, word, gate):
+    verdict = verdict_on(judged(*runs), grader=JUDGE)
+    assert (verdict.verdict, verdict.gates["audit"].result) == (word, gate)
+
+
+def test_false_accepts_are_counted():
+    verdict = verdict_on(judged((20, *RIGHT), (74, *FOOLED), (6, (0, 0), (0, 0))), grader=JUDGE)
+    assert "accepted 74 of the finalist's 80 wrong answers" in verdict.gates["audit"].detail
+
+
+def test_without_labels_it_says_that_nothing_checked_the_judge():
+    verdict = verdict_on(judged((40, *FOOLED), label=" "), grader=JUDGE)
+    assert (verdict.verdict, verdict.gates["audit"].result) == ("improved", "not measured")
+    assert "A judge (openai:wise) gave the scores" in verdict.caveats[0] and "No label" in verdict.caveats[0]
+
+
+def test_labels_on_val_serve_where_the_sealed_tasks_have_none():
+    verdict = verdict_on(
+        judged((40, *FOOLED), label=None), val=judged((9, *FOOLED), split="val"), grader=JUDGE
+    )
+    assert verdict.verdict == "unproven"
+    assert "9 labelled val tasks" in verdict.gates["audit"].detail
+
+
+@pytest.mark.parametrize(("unnoticed", "word"), [(0, "improved"), (12, "unproven")])
+def test_for_cost_the_labels_must_stay_within_the_margin(unnoticed, word):
+    sealed = judged((100 - unnoticed, *RIGHT), (unnoticed, (1, 1), (1, 0)))
+    rest = {"val": (), "must_pass": (), "gates": config.Gates(), "safety": SAFE, "sealed_clusters": 100}
+    search = config.Search(goal="cost", margin=0.1)
+    assert judge(sealed=sealed, grader=JUDGE, look=1, search=search, **rest).verdict == word
