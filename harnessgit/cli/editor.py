@@ -25,8 +25,7 @@ def blame(file: Path, line: int | None) -> Answer:
 
 
 @click.command()
-# Clients pass the first by habit. The protocol is JSON anyway.
-@click.option("--stdio", "--json", is_flag=True, hidden=True, expose_value=False)
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # some clients always pass it
 def lsp() -> None:
     """Run the language server on stdin and stdout. Your editor starts this."""
     from harnessgit_lsp.server import serve

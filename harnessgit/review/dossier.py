@@ -111,7 +111,9 @@ class Dossier:
         if not short:
             return f"{verdict.verdict}: {headline(self.status)}"
         gain = amount(verdict.gain.estimate, self.history.started.bounds)
-        tasks = count(verdict.gain.tasks, "sealed task")
+        if verdict.saving and verdict.cost_change is not None:
+            gain = f"cost {verdict.cost_change:+z.0%} at {gain}"
+        tasks = count(verdict.gain.tasks, "sealed task") + " by a judge" * bool(self.status.judge)
         return f"{verdict.verdict}, {gain} on {tasks}, {verdict.fixed} fixed, {verdict.broken} broken"
 
     @cached_property

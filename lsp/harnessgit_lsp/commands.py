@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcMethodNotFound
 
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.history import History
@@ -30,8 +32,10 @@ async def accept(ls: Session, top: str, name: str) -> None:
         if not _edit(ls, top, name):
             ls.say(f"{name} is already in these files.")
             return
-        if doubt and await _ask(ls, f"{doubt}. Accept it all the same?", "Accept") is None:
-            return
+        with suppress(JsonRpcMethodNotFound):  # Helix cannot ask, so there the doubt follows the edit
+            if doubt and await _ask(ls, f"{doubt}. Accept it all the same?", "Accept") is None:
+                return
+            doubt = None
         edit = _edit(ls, top, name) or types.WorkspaceEdit()  # again, since the user may have typed
         answer = await ls.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit, f"Accept {name}"))
         if not answer.applied:
@@ -39,7 +43,7 @@ async def accept(ls: Session, top: str, name: str) -> None:
         dossier, number = ls.repos.at(top).candidate(name)
         record_review(dossier.catalog.repo, dossier.name, number, "accepted")
         ls.refresh()
-        ls.say(f"Accepted {name}. Save and commit the changed files to keep it.")
+        ls.say(f"Accepted {name}, but {doubt}." if doubt else f"Accepted {name}. Save and commit to keep it.")
 
 
 async def reject(ls: Session, top: str, name: str, *reason: str) -> None:
@@ -118,9 +122,9 @@ async def _ask(ls: Session, question: str, *answers: str) -> str | None:
 
 async def _show(ls: Session, page: Page) -> None:
     uri = ls.pages.uri(page)
-    if ls.can("window.show_document.support"):
+    try:  # Helix can, but does not say so
         await ls.window_show_document_async(types.ShowDocumentParams(uri, take_focus=True))
-    else:
+    except JsonRpcMethodNotFound:
         ls.say(f"Open {uri}")
 
 

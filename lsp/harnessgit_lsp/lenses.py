@@ -10,6 +10,7 @@ from harnessgit_lsp.files import OpenFile
 from harnessgit_lsp.placing import Placed
 from harnessgit_lsp.plain import label
 from harnessgit_lsp.proposals import Fitting, Proposal
+from harnessgit_lsp.worths import hunk_worth
 
 
 def offers(file: OpenFile) -> Iterator[tuple[Proposal, Fitting, Placed]]:
@@ -30,7 +31,8 @@ def describe(file: OpenFile, proposal: Proposal, fitting: Fitting, hunk: Placed)
     elif fitting.paths("applied"):
         worth = f"partly applied, which is not measured; in full {worth}"
     # The worth is the whole candidate's, and the summary is that of the step which shaped this hunk.
-    return label(f"{_role(proposal)} {proposal.id}: {worth} · {dossier.summary(step)}")
+    parts = worth, hunk_worth(proposal, fitting.files[file.path], hunk), dossier.summary(step)
+    return label(f"{_role(proposal)} {proposal.id}: {' · '.join(filter(None, parts))}")
 
 
 def lenses(file: OpenFile) -> list[types.CodeLens]:

@@ -3,9 +3,7 @@
 import base64
 import json
 import re
-import tempfile
-from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 from urllib.parse import quote, urlsplit
 
@@ -44,11 +42,12 @@ class Pages:
         if self.are_virtual:
             address = base64.b16encode(json.dumps(page).encode()).decode()  # no client re-encodes these
             return f"{SCHEME}:/{quote(page.name)}?{address}"
-        file = Path(self._folder.name, digest(page), page.name)
+        # Beside the traces themselves, since it holds task text and editors often kill their servers.
+        data = self.text(page).encode(errors="replace")
+        file = self.repos.at(page.top).repo.cache / "editor" / digest(data) / page.name
         if not file.exists():
-            text = self.text(page)
-            file.parent.mkdir(exist_ok=True)
-            file.write_text(text, encoding="utf-8", errors="replace")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
             file.chmod(0o400)
         return file.as_uri()
 
@@ -73,11 +72,6 @@ class Pages:
             case "trace":
                 return _trace(dossier, number, page.part)
         return "\n\n".join(_trace(dossier, side, page.part) for side in (dossier.parent(number), number))
-
-    @cached_property
-    def _folder(self) -> tempfile.TemporaryDirectory[str]:
-        """Private, since traces hold task text, and removed when the server ends."""
-        return tempfile.TemporaryDirectory(prefix="harnessgit-lsp-")
 
 
 def _trace(dossier: Dossier, number: int, task: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.config import suggest
 from harnessgit.errors import InputError
-from harnessgit.records import Started
+from harnessgit.records import Ablated, Started
 from harnessgit.review.dossier import Dossier
 from harnessgit.store import Ledger, Repo, keep_ref, private_ref
 from harnessgit_lsp.proposals import Proposal, shortlist
@@ -41,7 +41,10 @@ class Watched:
     def proposals(self) -> dict[str, list[Proposal]]:
         """For each harness in the repo, those of its latest campaign that has a best candidate."""
         found = {}
+        smaller = {one.smaller for _, one in self._catalog.index.everywhere(Ablated)} if self._catalog else ()
         for name, dossier in reversed(self.dossiers.items()):
+            if dossier.id(1) in smaller and not dossier.history.verdict:
+                continue  # until it is judged, it must not hide the candidate that it was cut from
             if self._folders[name] not in found and dossier.history.best:
                 found[self._folders[name]] = shortlist(dossier)
         return found

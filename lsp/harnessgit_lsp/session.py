@@ -5,6 +5,7 @@ import time
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ SLICE = 10  # candidates that are read between two requests
 class Session(LanguageServer):
     def __init__(self) -> None:
         # Whole texts, since pygls splits lines at more characters than editors do, which corrupts its copy.
-        super().__init__("harnessgit", "1", types.TextDocumentSyncKind.Full)
+        super().__init__("harnessgit", version("harnessgit"), types.TextDocumentSyncKind.Full)
         self.repos = Repos()
         self.pages = Pages(self.repos)
         self._paths: dict[Path, str] = {}  # the URI of each open file
@@ -80,12 +81,13 @@ class Session(LanguageServer):
         return Buffer(place.as_uri(), decode(place.read_bytes()), None, self.workspace.position_codec)
 
     def file(self, uri: str) -> OpenFile | None:
-        """None for a file in no repo."""
+        """None for a file that no campaign could edit."""
         if uri not in self._files:
             self._files[uri] = None
             if (place := path_of(uri)) and (watched := self.repos.find(place.parent)):
                 path = place.relative_to(watched.top).as_posix()
-                self._files[uri] = OpenFile(watched, path, self.buffer(uri), partial(self.read, watched))
+                if watched.covering(path):
+                    self._files[uri] = OpenFile(watched, path, self.buffer(uri), partial(self.read, watched))
         return self._files[uri]
 
     def opened(self, uri: str) -> None:
@@ -129,6 +131,8 @@ class Session(LanguageServer):
         rest = POLL_SECONDS
         while True:
             await asyncio.sleep(rest)
+            if update := self._tasks.get("update"):  # else a busy campaign could cut every one short
+                await asyncio.wait([update])
             began = time.process_time()
             self.refresh()
             for uri in self._paths.values():  # here, so that their cost counts towards the rest
@@ -159,9 +163,10 @@ class Session(LanguageServer):
 
     async def _read_losers(self, uri: str) -> bool:
         """Whether there were edits to this file that had not been read."""
-        file, is_new = self.file(uri), False
-        for dossier in reversed(file.dossiers) if file else ():
-            assert file
+        if not (file := self.file(uri)):
+            return False
+        is_new = False
+        for dossier in reversed(file.dossiers):
             attempts, candidates = dossier.attempts(file.path), dossier.history.candidates
             unread = [n for n in reversed(range(len(candidates))) if n not in attempts.by_number]
             for start in range(0, len(unread), SLICE):

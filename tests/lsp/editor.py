@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcMethodNotFound
 from pygls.uris import to_fs_path
 from pytest_lsp import ClientServerConfig, client_capabilities
 
@@ -25,7 +26,7 @@ def neovim():
 
 
 def bare():
-    """No lenses, no Markdown, and no way to make files."""
+    """No lenses, no Markdown, no questions, and no way to make files."""
     edits = types.WorkspaceEditClientCapabilities(document_changes=True)
     workspace = types.WorkspaceClientCapabilities(apply_edit=True, workspace_edit=edits)
     return Editor(types.ClientCapabilities(workspace=workspace))
@@ -188,6 +189,8 @@ class Editor:
         return len("".join(parts[: 2 * position.line]) + line[: position.character * size].decode(codec))
 
     def _answer(self, params):
+        if not self.client.capabilities.window:
+            raise JsonRpcMethodNotFound
         self.questions.append(params.message)
         answer = self.answers.pop(0) if self.answers else None
         return next((item for item in params.actions if item.title == answer), None)

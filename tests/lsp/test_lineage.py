@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from lsprotocol.types import DiagnosticSeverity
+from pygls.uris import to_fs_path
 
 from tests.lsp.campaigns import AGENT, Scripted, new_repo
 
@@ -45,9 +46,7 @@ def test_a_regression_is_on_its_lines_and_links_to_both_traces(either, merged):
 
     uris = [link.location.uri for link in found.related_information]
     before, after = (
-        Path(uri.removeprefix("file://")).read_text()
-        if uri.startswith("file:")
-        else either.ask("page", uri=uri)
+        Path(to_fs_path(uri)).read_text() if uri.startswith("file:") else either.ask("page", uri=uri)
         for uri in uris
     )
     assert "[output]\nvalword4" in before
@@ -60,7 +59,7 @@ def test_a_regression_is_on_its_lines_and_links_to_both_traces(either, merged):
     if either.comparisons:
         assert either.comparisons[0].pairs == [uris]
     else:
-        shown = Path(either.client.shown_documents[0].uri.removeprefix("file://"))
+        shown = Path(to_fs_path(either.client.shown_documents[0].uri))
         assert shown.read_text() == f"{before}\n\n{after}"
 
 

@@ -1,4 +1,5 @@
 import pytest
+from pygls.uris import to_fs_path
 
 from tests.lsp import editor as editors
 from tests.lsp.campaigns import AGENT, PROMPT, Scripted, new_repo
@@ -145,7 +146,7 @@ def test_diff_gives_both_sides_or_a_file_with_the_patch(editor, neovim_profile, 
     assert [editor.ask("page", uri=uri) for uri in pair] == [AGENT, version(toy, 3, "agent.py")]
 
     neovim_profile.click(neovim_profile.open(toy.root / "agent.py"), "Diff")
-    toy.git("apply", neovim_profile.client.shown_documents[0].uri.removeprefix("file://"))
+    toy.git("apply", to_fs_path(neovim_profile.client.shown_documents[0].uri))
     assert toy.read("agent.py") == version(toy, 3, "agent.py")
 
 
@@ -196,8 +197,13 @@ def test_a_later_incumbent_starts_from_the_one_that_was_accepted(editor, tmp_pat
     assert editor.texts[file] == "size = 3\n"
 
 
-def test_an_editor_without_lenses_or_markdown_gets_hints_and_plain_text(toy):
+def test_an_editor_without_lenses_markdown_or_questions_can_still_accept(toy):
     with editors.bare() as editor:
         agent = editor.open(toy.root / "agent.py")
         assert editor.diagnostics(agent, "proposal")[0].message.startswith("finalist")
         assert editor.hover(agent, editor.row(agent, "split")).contents.kind == "plaintext"
+
+        actions = editor.actions(agent, editor.row(agent, "hello"))
+        editor.execute(next(one.command for title, one in actions.items() if title.startswith("Accept")))
+        assert "good day" in editor.texts[agent]
+        assert "has not been through the sealed test" in editor.messages[-1]
