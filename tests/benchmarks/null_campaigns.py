@@ -7,6 +7,7 @@ import argparse
 import sys
 import time
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,84 +57,96 @@ def ten_points(ease, rng=None):
 TRUTHS = {pass_or_fail: 0, skewed: 0, rare_crashes: 0, grouped: 0, ten_points: 0.1}
 
 
-class Try:
-    """One campaign's search, on tasks that it shares with the other tries. It is its own simulation."""
+def tasks_of(world, count):
+    return [task(n, cluster=n // 4 if world is grouped else n) for n in range(count)]
 
-    def __init__(self, world, tasks, ease, seed):
-        self.world, self.tasks, self.ease, self.seed = world, tasks, ease, seed
+
+class Searched:
+    """One campaign up to its finalist. It is its own simulation."""
+
+    def __init__(self, world, seed):
+        self.world, self.seed, self._rng = world, seed, np.random.default_rng([seed, 0])
         self.trials_left, self.proposals_left = TRIALS, PROPOSALS
         self.dev, self.val = tuple(range(DEV)), tuple(range(DEV, DEV + VAL))
-        self.scores, self._rng = [world(ease).astype(float).tolist()], np.random.default_rng(seed)
+        self._ease = self._rng.random(DEV + VAL)
+        self._scores = [world(self._ease).astype(float).tolist()]
         campaign = Campaign(self)
-        self.finalist, self._search = campaign.run(race), campaign.search
+        self.finalist, results = campaign.run(race), campaign.search.results
+        self._on_val = [n for n in self.val if n in results[0] and n in results[self.finalist]]
 
     def run(self, number, place):
         if self.trials_left < 1:
             raise Spent
         self.trials_left -= 1
-        return self.scores[number][place]
+        return self._scores[number][place]
 
     def propose(self, *_):
         self.proposals_left -= 1
-        self.scores.append(self.world(self.ease, self._rng).astype(float).tolist())
-        return len(self.scores) - 1
+        self._scores.append(self.world(self._ease, self._rng).astype(float).tolist())
+        return len(self._scores) - 1
 
     merge = propose
 
-    def pairs(self, places):
-        return [pair(self.tasks[n], self.scores[0][n], self.scores[self.finalist][n]) for n in places]
-
     @cached_property
     def val_pairs(self):
-        results = self._search.results
-        return self.pairs(
-            place for place in self.val if place in results[0] and place in results[self.finalist]
-        )
+        tasks, base, ours = tasks_of(self.world, DEV + VAL), self._scores[0], self._scores[self.finalist]
+        return [pair(tasks[n], base[n], ours[n]) for n in self._on_val]
 
-    def improves(self, sealed, look):
-        # A finalist that is behind has no lower bound above zero, so judging it would only take time.
-        if sum(self.scores[self.finalist][n] - self.scores[0][n] for n in sealed) <= 0:
-            return False
-        return verdict_on(self.pairs(sealed), val=self.val_pairs, look=look).verdict == "improved"
-
-    def earns(self, sealed, look):
+    def earns(self, clusters, look):
         """The rule of `--sealed auto`."""
-        clusters = len({self.tasks[n].cluster for n in sealed})
         if verdict_on(None, val=self.val_pairs, look=look, clusters=clusters).verdict == "rejected":
             return False
-        return chance_to_pass(self.val_pairs, UNIT, clusters, look, len(self.scores) - 1, 0) >= WORTH_A_LOOK
+        return chance_to_pass(self.val_pairs, UNIT, clusters, look, len(self._scores) - 1, 0) >= WORTH_A_LOOK
 
 
-def first_win(tries, sealed, always):
+class Try(NamedTuple):
+    searched: Searched
+    tasks: list  # sealed
+    base: np.ndarray
+    finalist: np.ndarray
+
+    def pairs(self):
+        return list(map(pair, self.tasks, self.base.tolist(), self.finalist.tolist()))
+
+    def improves(self, look):
+        # The bound lies about two standard errors down, so judging a lead of under one would only take time.
+        lead = self.finalist - self.base
+        if not self.searched.finalist or lead.mean() <= lead.std() / np.sqrt(len(lead)):
+            return False
+        return verdict_on(self.pairs(), val=self.searched.val_pairs, look=look).verdict == "improved"
+
+
+def first_win(tries, always):
     """Which try ends `improved`, counting from 1. Each look that is spent raises the bar for the next."""
-    look = 1
+    look, clusters = 1, len({one.cluster for one in tries[0].tasks})
     for number, one in enumerate(tries, 1):
-        if one.finalist and (always or one.earns(sealed, look)):
-            if one.improves(sealed, look):
+        if one.searched.finalist and (always or one.searched.earns(clusters, look)):
+            if one.improves(look):
                 return number
             look += 1
     return None
 
 
-def outcomes(world, runs):
-    """By size, for each run: whether it improves once and in five tries, with auto and open; and covers."""
-    tasks = [task(n, cluster=n // 4 if world is grouped else n) for n in range(DEV + VAL + max(SIZES))]
-    found = {size: [] for size in SIZES}
-    for run in range(runs):
-        ease = np.random.default_rng([run, 0]).random(len(tasks))
-        count = 1 if TRUTHS[world] else TRIES
-        tries = [Try(world, tasks, ease, (run, number)) for number in range(1, count + 1)]
-        first = next((one for one in tries if one.finalist), None)
-        for size in SIZES:
-            sealed, wins = range(DEV + VAL, DEV + VAL + size), [None, None]
-            # What fails at the first look fails at every later one.
-            if any(one.finalist and one.improves(sealed, 1) for one in tries):
-                wins = [first_win(tries, sealed, always) for always in (False, True)]
-            gain = first and measure_gain(first.pairs(sealed), UNIT, 1)
-            covers = gain.low <= TRUTHS[world] <= gain.high if gain else np.nan
-            shares = [share for win in wins for share in (win == 1, bool(win) if count > 1 else np.nan)]
-            found[size].append([bool(tries[0].finalist), *shares, covers])
-    return {size: np.ma.masked_invalid(rows).mean(axis=0).filled(np.nan) for size, rows in found.items()}
+def outcomes(world, searches, size):
+    """Shares: with a finalist; improved at once and in five tries, under auto and under open; covered.
+
+    Each run has sealed tasks of its own. A search never sees those, so retries borrow other runs' searches.
+    """
+    tasks, truth, found = tasks_of(world, size), TRUTHS[world], []
+    for run in range(len(searches)):
+        rng = np.random.default_rng([run, size])
+        ease = rng.random(size)
+        tries = [
+            Try(searches[run - n], tasks, world(ease).astype(float), world(ease, rng).astype(float))
+            for n in range(1 if truth else TRIES)
+        ]
+        wins = [None, None]
+        if any(one.improves(1) for one in tries):  # what fails at the first look fails at every later one
+            wins = [first_win(tries, always) for always in (False, True)]
+        gain = measure_gain(tries[0].pairs(), UNIT, 1) if searches[run].finalist else None
+        shares = [share for win in wins for share in (win == 1, np.nan if truth else bool(win))]
+        found.append([bool(gain), *shares, gain.low <= truth <= gain.high if gain else np.nan])
+    return np.ma.masked_invalid(found).mean(axis=0).filled(np.nan)
 
 
 def main():
@@ -143,7 +156,9 @@ def main():
     print("| World | Sealed tasks | A finalist | `auto` | In 5 tries | `open` | In 5 tries | Covers |")
     print("|---" * 8 + "|")
     for world, truth in TRUTHS.items():
-        for size, shares in outcomes(world, runs).items():
+        searches = [Searched(world, seed) for seed in range(runs)]
+        for size in SIZES:
+            shares = outcomes(world, searches, size)
             met &= shares[-1] >= 0.94
             met &= (size < 256 or shares[3] / shares[0] >= 0.75) if truth else max(shares[1:-1]) <= 0.05
             cells = " | ".join("-" if np.isnan(share) else f"{share:.1%}" for share in shares)
