@@ -47,4 +47,4 @@ class Cell(Finding, frozen=True, kw_only=True):
     cause: str | None  # one word for why it is invalid
     base: float | None  # the base's score
     effect: Effect | None
-    versions: dict[str, list[str]]  # each model that was called, and the versions that answered
+    versions: dict[str, list[str]]  # each model that the harness asked for, and the versions that answered

@@ -31,6 +31,7 @@ def _changes(index: Index, history: History) -> Iterator[str]:
     served = sorted(index.everywhere(Served), key=lambda one: one[1].at)
     own = [one for campaign, one in served if campaign == history.name]
     models = {one.model for one in own}
+    now = None
     try:
         now = _model_in((repo.top / started.folder / FILE_NAME).read_bytes())
     except (OSError, ValueError):  # the commands that need the config say what is wrong with it
@@ -44,7 +45,8 @@ def _changes(index: Index, history: History) -> Iterator[str]:
         latest = [one.version for _, one in served if one.model == model][-1]
         if latest not in versions:
             yield f"{model} last answered as {latest}, and it was {', '.join(versions)}"
-    if models and (head := repo.resolve("HEAD")) and head != started.base:
+    # Under a swap, what the harness asks for makes no difference.
+    if models and not now and (head := repo.resolve("HEAD")) and head != started.base:
         trials = [trial for trial in index.trials(repo.tree_of(head)) if trial.setting == started.setting]
         if others := {model for trial in trials for model in trial.models} - models:
             yield f"HEAD calls {', '.join(sorted(others))}, and it was {', '.join(sorted(models))}"

@@ -178,11 +178,9 @@ def _cell_table(matrix: Matrix) -> Table:
 
 
 def _model_words(cell: Cell) -> str:
-    answered = [
-        model if versions == [model] else f"{model} ({', '.join(versions)})"
-        for model, versions in cell.versions.items()
-    ]
-    return ", ".join(answered) or cell.model or "its own"
+    name = cell.model or ", ".join(cell.versions) or "its own"
+    versions = ", ".join(sorted({version for some in cell.versions.values() for version in some}))
+    return name if versions in ("", name) else f"{name} ({versions})"
 
 
 def _cut_short(stopped: str | None) -> list[str]:

@@ -187,7 +187,9 @@ def _print_bisection(result: "Bisection") -> None:
         listed = ", ".join(items[:MOST_SHOWN]) + ", ..." * (len(items) > MOST_SHOWN)
         rows += [(name, f"{len(items)}: {listed}")] * bool(items)
     if result.effect:
-        rows.append(("effect", effect_words(result.effect, result.range)))
+        rows.append(("effect", effect_words(result.effect, result.range) + ", of those most suspected"))
+    if result.overall:
+        rows.append(("overall", f"from good to bad, {effect_words(result.overall, result.range)}"))
     columns(rows)
     _print_spent(result.trials, result.usd)
 

@@ -37,16 +37,17 @@ class Savings(NamedTuple):
         return by_cluster(self.by_task.values())
 
 
-def savings(pairs: Sequence[Pair]) -> Savings | None:
+def savings(pairs: Sequence[Pair], earlier: Sequence[Trial] = ()) -> Savings | None:
     """None: the base's cost was not seen on enough tasks.
 
     A candidate's trial that is void or has no price counts as the worst, so hiding dear tasks saves nothing.
+    Its `earlier` trials enter no mean, but a runaway among them shows how dear a task can be.
     """
     known = [(pair, mean(costs)) for pair in pairs if (costs := _costs(pair.base))]
     if not any(base for _, base in known) or len(known) < ENOUGH * len(pairs):
         return None
     least = REACH * mean([base for _, base in known])
-    worst = max([least, *(cost for pair, _ in known for cost in _costs(pair.candidate))])
+    worst = max([least, *_costs(earlier), *(cost for pair, _ in known for cost in _costs(pair.candidate))])
     by_task = {}
     for pair, base in known:
         saved = [_less(base, cost) for cost in _costs(pair.candidate)]
@@ -55,9 +56,9 @@ def savings(pairs: Sequence[Pair]) -> Savings | None:
     return Savings(by_task, worst, max(least, *(base for _, base in known)))
 
 
-def measure_saving(pairs: Sequence[Pair], look: int) -> Gain | None:
+def measure_saving(pairs: Sequence[Pair], look: int, earlier: Sequence[Trial] = ()) -> Gain | None:
     """In dollars a task, at full price."""
-    if not (found := savings(pairs)):
+    if not (found := savings(pairs, earlier)):
         return None
     level, saved = look_level(look), found.by_cluster
     # The worst can stand in for a hidden cost below, but above it could pass for proof of harm.

@@ -21,7 +21,7 @@ from harnessgit.evidence.pairs import Difference, Pair, at_worst, both_ran, diff
 from harnessgit.evidence.planning import clusters_to_settle
 from harnessgit.evidence.saving import clusters_to_save, measure_saving, savings
 from harnessgit.evidence.wording import count, money
-from harnessgit.records import Gate, Verdict, VerdictWord
+from harnessgit.records import Gate, Trial, Verdict, VerdictWord
 
 FOR_QUALITY = Search()
 
@@ -42,15 +42,16 @@ def judge(
 ) -> Verdict:
     """`sealed` is None if the test stayed sealed; `look` is then the one that opening it would have been.
 
-    `dev` serves only to audit a judge, where no other task has a label.
+    `dev` serves only to audit a judge, and to show how dear a task can be.
     Nothing here is sampled, so every seed gives the same verdict.
     """
+    earlier = [trial for pair in (*val, *dev) for trial in pair.candidate]
     bounds, val = grader.bounds, both_ran(val)
     pairs = val if sealed is None else sealed
     found, width = _differences(pairs, grader)
     gain = None if sealed is None else gain_of(found, bounds, look)
     for_cost, margin = search.goal == "cost", search.may_lose
-    saving = measure_saving(sealed, look) if for_cost and sealed else None
+    saving = measure_saving(sealed, look, earlier) if for_cost and sealed else None
     cost = usage(pairs, lambda trial: trial.cost if for_cost else trial.full_usd)
     time = usage(pairs, lambda trial: trial.seconds)
 
@@ -89,7 +90,7 @@ def judge(
         caveats=(
             *_test_caveats(sealed, bounds, look, sealed_clusters),
             *_gate_caveats(findings, gates),
-            *_saving_caveats(sealed if for_cost else None),
+            *_saving_caveats(sealed if for_cost else None, earlier),
             *_judge_caveats(findings, grader),
         ),
         split="val" if sealed is None else "test",
@@ -122,8 +123,8 @@ def _word(findings: dict[str, Finding], is_shown: bool) -> VerdictWord:
     return "unproven"
 
 
-def _saving_caveats(sealed: Sequence[Pair] | None) -> Iterator[str]:
-    if sealed and (found := savings(sealed)):
+def _saving_caveats(sealed: Sequence[Pair] | None, earlier: Sequence[Trial]) -> Iterator[str]:
+    if sealed and (found := savings(sealed, earlier)):
         yield (
             "The saving is in the model calls that harnessgit sees, at full price. Its interval allows for "
             f"rare tasks that cost the finalist up to {money(found.worst)} extra, and for none worse."

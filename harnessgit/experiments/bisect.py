@@ -37,7 +37,8 @@ class Bisection(View, frozen=True, kw_only=True):
     commit: str | None  # the first bad one, if it was found
     suspects: list[Suspect]  # the fewest that hold 95% of the chance that any commit is to blame
     chance_unchanged: float
-    effect: Effect | None  # of that commit on the broken tasks
+    effect: Effect | None  # of that commit on the tasks that were most suspected
+    overall: Effect | None  # the bad commit against the good one, on all tasks
     broken: list[Broken]
     commits: int  # in the range, and touching the harness's folder
     skipped: list[str]  # commits on which nothing ran
@@ -84,6 +85,7 @@ class Bisect:
             suspects=[] if hunt.is_clear() else self._suspects(chances),
             chance_unchanged=chances[0],
             effect=hunt.effect,
+            overall=hunt.overall(),
             broken=self._broken(culprit) if culprit else [],
             commits=len(self.commits) - 1,
             skipped=[self.commits[place] for place in sorted(hunt.skipped)],

@@ -35,7 +35,12 @@ class Belief(NamedTuple):
 
 def most_trials(commits: int, tasks: int) -> int:
     """Enough for eight repeats at both ends, for the halving, and to confirm."""
-    return 16 * tasks + 12 * PROBE_TASKS * math.ceil(math.log2(commits)) + 4 * CONFIRMING_TRIALS
+    halving = 12 * PROBE_TASKS * math.ceil(math.log2(commits))
+    return 16 * tasks + halving + 4 * CONFIRMING_TRIALS + _largest_step(tasks)
+
+
+def _largest_step(tasks: int) -> int:
+    return max(2 * tasks, 4 * CONFIRMING_TRIALS)
 
 
 class Hunt:
@@ -47,18 +52,18 @@ class Hunt:
         self.skipped: set[int] = set()
         self.culprit: int | None = None
         self.effect: Effect | None = None  # of the culprit on the broken tasks, from trials of its own
-        self._left = most_trials(commits, tasks)
+        self._ends: tuple[list[Sequence[float | None]], ...] = ([], [])  # repeats of all tasks
+        self._left = most_trials(commits, tasks) - _largest_step(tasks)
 
     async def run(self, measure: Measure) -> None:
-        ends, everything = (0, self.commits - 1), range(len(self.trials))
-        for commit in ends:
-            await self._probe(commit, everything, measure)
-        while self._left > 0 and not self.skipped & set(ends):
+        ends = 0, self.commits - 1
+        await self._compare_ends(measure)
+        while self._left > 0 and not self.skipped & set(ends) and not self.is_clear():
             belief = self.belief()
             likeliest = int(np.argmax(belief.commits))
             if belief.commits[0] >= CLEAR:
-                return
-            if belief.commits[likeliest] >= SURE:
+                await self._compare_ends(measure)
+            elif belief.commits[likeliest] >= SURE:
                 if await self._confirm(likeliest, _likely(belief, 0.5), measure):
                     return
             elif belief.commits[0] > 1 - SURE:
@@ -72,7 +77,16 @@ class Hunt:
 
     def is_clear(self) -> bool:
         """Whether it was seen that nothing broke."""
-        return not self.skipped & {0, self.commits - 1} and self.belief().commits[0] >= CLEAR
+        if not (overall := self.overall()) or overall.repeats < 2 or self.belief().commits[0] < CLEAR:
+            return False
+        # A slight fall of many tasks shows in their mean before it shows in any one of them.
+        is_level = overall.estimate >= (overall.estimate - (overall.high or 0)) / 2
+        return is_level and (overall.repeats >= 4 or not any(map(any, differences(*self._ends))))
+
+    def overall(self) -> Effect | None:
+        """The bad commit's score less the good one's, on all tasks."""
+        found = differences(*self._ends)
+        return effect_of(found, self.bounds) if found else None
 
     def belief(self) -> Belief:
         passes, fails = np.zeros((2, len(self.trials), self.commits))
@@ -106,6 +120,10 @@ class Hunt:
         doubt = {one: min(bad[one], 1 - bad[one]) for one in range(self.commits) if one not in self.skipped}
         best = max(doubt, key=doubt.__getitem__)
         return best if doubt[best] > 1e-4 else None
+
+    async def _compare_ends(self, measure: Measure) -> None:
+        for commit, rounds in zip((0, self.commits - 1), self._ends, strict=True):
+            rounds.append(await self._probe(commit, range(len(self.trials)), measure))
 
     async def _confirm(self, commit: int, tasks: list[int], measure: Measure) -> bool:
         """New trials on both sides of it, since those that chose it and the tasks would flatter it."""

@@ -49,4 +49,4 @@ def shares(traces: Sequence[Trace], places: int = 5) -> list[tuple[str, Share]]:
 
 
 def billed(trace: Trace) -> list[ModelCall]:
-    return [call for call in trace.calls if call.status == 200 and call.api != "count_tokens"]
+    return [call for call in trace.calls if call.usd]

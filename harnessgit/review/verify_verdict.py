@@ -74,7 +74,9 @@ def check_verdict(
         # Without a range, what a void trial counts as is in the grader's config, which is not in the ledger.
         if (bounds or all(pair.scored for pair in pairs)) and not _same(gain, verdict.gain):
             yield f"{name} records {verdict.gain}, and its test trials give {gain}"
-        if not _same(saving := measure_saving(pairs, look.number) if for_cost else None, verdict.saving):
+        earlier = [t for t in Results(trials).of(history.candidates[look.finalist].tree) if t.split != "test"]
+        saving = measure_saving(pairs, look.number, earlier) if for_cost else None
+        if not _same(saving, verdict.saving):
             yield f"{name} records the saving {verdict.saving}, and its test trials give {saving}"
         if bounds and (len(fixed), len(broken)) != (verdict.fixed, verdict.broken):
             yield (

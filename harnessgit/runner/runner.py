@@ -184,14 +184,7 @@ class Runner:
         self.results.add(trial)
         self.on_trial(trial)
         for call in result.traffic.calls:
-            if (
-                call.model
-                and call.version
-                and not call.replayed
-                and (call.model, call.version) not in self._served
-            ):
-                self._served.add((call.model, call.version))
-                self.spending.recorder.add(Served(at=time.time(), model=call.model, version=call.version))
+            self._note_version(call)
             if call.status == 200 and call.usd is None and call.api != "count_tokens":
                 self.warn(
                     f"The price of {call.version} is unknown, so usd cannot cap it. Add it to [prices]."
@@ -205,6 +198,13 @@ class Runner:
                     result.error, hint="No trial may score your checkout under a candidate's name."
                 )
         return replace(result, trial=trial)
+
+    def _note_version(self, call: ModelCall) -> None:
+        """So that `status` can tell when a model has changed since a verdict."""
+        model = call.model if call.api == "embeddings" else self.config.harness.model or call.model
+        if model and call.version and not call.replayed and (model, call.version) not in self._served:
+            self._served.add((model, call.version))
+            self.spending.recorder.add(Served(at=time.time(), model=model, version=call.version))
 
     def _replay(self, order: Order) -> Sequence[ModelCall]:
         if self.config.run.replay and order.task.split != "test":

@@ -12,6 +12,7 @@ from harnessgit.errors import Outage, OutOfBudget
 from harnessgit.execution import Outcome, ProcessSandbox, Program, Sandbox, Slot
 from harnessgit.graders import BUILTIN, Grade, GraderError, grade_builtin, read_grade
 from harnessgit.models import Rules, Traffic
+from harnessgit.models.call import ABANDONED
 from harnessgit.records import ModelCall, Snapshot, Task, Trace, Trial, TrialState, as_text
 from harnessgit.runner.site import Site
 from harnessgit.runner.wallet import Purse, add_usd
@@ -159,7 +160,8 @@ class Worker:
             error=judgement.error,
             judge_calls=judgement.calls,
         )
-        answered = [call for call in trace.calls if call.status == 200]
+        # A call that the harness walked away from is paid for too, and must not pass for a saving.
+        answered = [call for call in trace.calls if call.status in (200, ABANDONED)]
         prices = [call.usd for call in answered if call.api != "count_tokens"]
         full_usd = None if None in prices else add_usd(*prices, self.config.run.usd_per_trial)
         trial = Trial(

@@ -59,14 +59,14 @@ def _contest(search: Search, child: int, parent: int, margin: float) -> Steps[St
         if (changes := blocks.differences(search, child, 0, tasks)) is None:
             return "unscored"
         saved = _saved(search, child, parent, tasks)
-        if _plausible(saved, +2) < LEAST_SAVING or _plausible(changes, +1.5) < -margin:
+        if _plausible(saved, +2) < LEAST_SAVING or _plausible(changes, +2) < -margin:
             return "dropped"
         if done == len(order):
             break
     # Only a child that saves is worth repeats, and only while noise leaves its quality in doubt.
     for repeat in range(1, search.repeats):
         price = sum(len(blocks.unmeasured(search, one, order, repeat)) for one in (0, child))
-        is_clear = _plausible(changes, -2) > -margin or _plausible(changes, +1.5) < -margin
+        is_clear = _plausible(changes, -2) > -margin or _plausible(changes, +2) < -margin
         if is_clear or price > search.trials_left / 2:
             break
         for candidate in (0, child):

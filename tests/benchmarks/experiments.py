@@ -1,6 +1,6 @@
 """How often `compare --check`, `ablate` and `bisect` are right, with a known cause and a real agent's noise.
 
-python -m tests.benchmarks.experiments [--runs 500] [--seed 0]. It exits with 1 if a target is missed.
+python -m tests.benchmarks.experiments [--runs 200] [--seed 0]. It exits with 1 if a target is missed.
 """
 
 import argparse
@@ -43,6 +43,11 @@ def trials(rng, rates):
     return (rng.random(len(rates)) < rates).astype(float).tolist()
 
 
+def graded(rng, rates):
+    """Scores between 0 and 1 with those means, and half the variance of a pass or fail."""
+    return rng.beta(rates + 1e-9, 1 - rates + 1e-9).tolist()
+
+
 def check_fails(rng, repeats):
     """Between two equal agents."""
     rates = rng.beta(*BETA, TASKS)
@@ -50,14 +55,14 @@ def check_fails(rng, repeats):
     return measure_gain(pairs, UNIT, look=1).high < 0
 
 
-def ablate(rng, cause):
+def ablate(rng, cause, draw=trials):
     """One hunk prevents the cause, and the others do nothing."""
     good, planted, spent = rng.beta(*BETA, TASKS), int(rng.integers(HUNKS)), []
     bad, weighing = cause(rng, good), Weighing(HUNKS, UNIT)
 
     async def measure(without, repeat):
         spent.append(TASKS)
-        return trials(rng, bad if planted in without else good)
+        return draw(rng, bad if planted in without else good)
 
     asyncio.run(weighing.weigh(measure))
     asyncio.run(weighing.shrink(measure))
@@ -76,14 +81,14 @@ def ablate(rng, cause):
     }
 
 
-def bisect(rng, cause):
+def bisect(rng, cause, draw=trials):
     """One commit brings the cause. Nobody says which tasks it touches."""
     good, planted, spent = rng.beta(*BETA, TASKS), int(rng.integers(1, COMMITS + 1)), []
     bad, hunt = cause(rng, good), Hunt(COMMITS + 1, TASKS, UNIT)
 
     async def measure(commit, tasks):
         spent.append(len(tasks))
-        return trials(rng, (bad if commit >= planted else good)[list(tasks)])
+        return draw(rng, (bad if commit >= planted else good)[list(tasks)])
 
     asyncio.run(hunt.run(measure))
     found = hunt.culprit == planted and bool((good != bad).any())
@@ -98,9 +103,10 @@ def bisect(rng, cause):
 
 def table(command, runs, rng):
     """Prints it, and returns the share of the first cause that was found."""
-    rows = {}
-    for name, cause in CAUSES.items():
-        outcomes = [command(rng, cause) for _ in range(runs)]
+    rows, worlds = {}, [(name, cause, trials) for name, cause in CAUSES.items()]
+    worlds += [(f"{name}, continuous scores", CAUSES[name], graded) for name in ("10 tasks break", "None")]
+    for name, cause, draw in worlds:
+        outcomes = [command(rng, cause, draw) for _ in range(runs)]
         rows[name] = row = {key: np.mean([one[key] for one in outcomes]) for key in outcomes[0]}
         if len(rows) == 1:
             print(f"\n| `{command.__name__}` | {' | '.join(row)} |\n|---{'|--:' * len(row)}|")
@@ -113,12 +119,12 @@ def table(command, runs, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     runs, rng, met = options.runs, np.random.default_rng(options.seed), True
-    for repeats in (1, 2, 4):
-        share = np.mean([check_fails(rng, repeats) for _ in range(runs)])
+    for repeats in (1, 2, 4):  # with five times the runs, since these shares are small
+        share = np.mean([check_fails(rng, repeats) for _ in range(5 * runs)])
         met &= share <= 0.05
         print(f"`compare --check` fails between equal agents, with --repeats {repeats}: {share:.1%}")
     for command in (ablate, bisect):

@@ -1,5 +1,6 @@
 """Campaigns about money: the same quality for less, and the retry baseline of a dearer finalist."""
 
+import threading
 from collections import Counter
 
 import pytest
@@ -109,6 +110,26 @@ def test_a_model_without_a_price_is_refused_too(tmp_path, server):
     assert "the price of odd is unknown" in " ".join(toy.error("evolve").split())
 
 
+IMPATIENT = """\
+import http.client, json, os
+
+def solve(text):
+    messages = [{"role": "user", "content": text}]
+    body = {"model": "small", "max_tokens": 20, "stream": True, "messages": messages}
+    line = http.client.HTTPConnection(os.environ["ANTHROPIC_BASE_URL"].removeprefix("http://"))
+    line.request("POST", "/v1/messages", json.dumps(body), {"x-api-key": os.environ["ANTHROPIC_API_KEY"]})
+    return line.getresponse().readline().decode()
+"""
+
+
+@pytest.mark.slow
+def test_a_stream_that_the_harness_leaves_early_is_not_free(tmp_path, server):
+    server.answer = Reply("A long answer.", gate=threading.Event())
+    toy = calling(tmp_path, server, IMPATIENT)
+    toy.run("eval", "--split", "dev")
+    assert [trial["full_usd"] >= 0.001 for trial in toy.events("trial")] == [True] * 4
+
+
 FRUGAL = WASTEFUL.replace('"plan", "check"', "").replace("echo upper", "echo")
 THINK = f"replace('in ()', 'in (1, 2)'); {tell('upper twice reverse')}"
 
@@ -125,6 +146,7 @@ def fickle():
     return answer
 
 
+@pytest.mark.slow
 def test_a_dearer_finalist_is_set_beside_retries_of_the_base(tmp_path, server):
     server.answer = fickle()
     toy = calling(tmp_path, server, FRUGAL, test=12, run={"repeats": 1}).script(THINK)

@@ -4,6 +4,7 @@ import numpy as np
 
 from harnessgit import config
 from harnessgit.evidence import Pair, judge
+from harnessgit.evidence.saving import measure_saving
 from harnessgit.records import Trial
 from tests.evidence.worlds import SAFE, task
 
@@ -78,5 +79,8 @@ def verdict_on(sealed, margin, val=(), **gates):
 
 
 def improved(world, rng, runs, tasks, margin, **truth):
-    verdicts = (verdict_on(draw(world, rng, tasks, **truth), margin).verdict for _ in range(runs))
-    return sum(verdict == "improved" for verdict in verdicts) / runs
+    def is_improved(sealed):
+        # Without a lower bound above zero it cannot be, and judging it would only take time.
+        return measure_saving(sealed, 1).low > 0 and verdict_on(sealed, margin).verdict == "improved"
+
+    return sum(is_improved(draw(world, rng, tasks, **truth)) for _ in range(runs)) / runs

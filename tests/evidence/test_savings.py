@@ -61,6 +61,11 @@ def test_voiding_the_tasks_on_which_it_is_dear_saves_nothing():
     assert outcome(verdict_on(hiding, 0.05)) == ("unproven", "pass", "fail")
 
 
+def test_a_runaway_on_val_raises_the_bar():
+    sealed, val = priced([1.0] * 64, [0.8] * 64), priced([1.0] * 2, [0.8, 10.0])
+    assert (verdict_on(sealed, 0.1).verdict, verdict_on(sealed, 0.1, val).verdict) == ("improved", "unproven")
+
+
 def test_a_limit_on_cost_can_ask_for_a_least_saving():
     assert verdict_on(halved(), 0.05, max_cost_increase=-0.4).verdict == "improved"
     assert verdict_on(halved(), 0.05, max_cost_increase=-0.6).verdict == "rejected"

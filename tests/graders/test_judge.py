@@ -178,7 +178,6 @@ def test_the_cap_holds_for_the_judge(tmp_path):
 @PROVIDERS
 def test_llama_cpp_accepts_its_calls(grade, llama, provider):  # noqa: F811
     """The model is too small to judge, so this tests the wire format alone."""
-    [(found, traffic)] = grade(llama.env, "OWL", provider=provider, model=llama.model, max_tokens=200)
-    print(found, [call.reply for call in traffic.calls])
+    [(found, traffic)] = grade(llama.env, "OWL", provider=provider, model=llama.model, max_tokens=24)
     assert traffic.calls and all(call.status == 200 and call.output_tokens for call in traffic.calls)
     assert isinstance(found, Grade) or re.search("cut off|does not end in a verdict", str(found))

@@ -1,6 +1,7 @@
 """The search for the same quality at less cost."""
 
 from functools import partial
+from random import Random
 
 from harnessgit.search import Result, thrift
 from tests.search.scripted import Scripted, finish, trials
@@ -23,6 +24,21 @@ def test_it_keeps_what_is_cheaper_and_as_good_and_drops_the_rest_early():
 def test_small_losses_do_not_add_up():
     done = search(costing(1), costing(0.8, 4), costing(0.6, 8), costing(0.4, 12))
     assert done.standings == {1: "kept", 2: "dropped", 3: "dropped"}
+
+
+def test_under_noise_a_real_saving_is_mostly_kept_and_a_cheap_loser_rarely():
+    def is_kept(seed, usd, chance):
+        rng = Random(seed)
+
+        def noisy(usd, chance):
+            return lambda place: Result(
+                float(place % 2 or rng.random() < chance), usd=usd * rng.lognormvariate(0, 0.5)
+            )
+
+        return search(noisy(1, 0.6), noisy(usd, chance)).search.incumbent
+
+    kept = [sum(is_kept(seed, *child) for seed in range(40)) for child in ((0.6, 0.6), (0.6, 0.2), (1, 0.6))]
+    assert kept[0] >= 28 and kept[1] <= 2 and kept[2] <= 8, kept
 
 
 def test_a_child_that_voids_its_tasks_is_not_kept():

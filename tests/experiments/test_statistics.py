@@ -1,0 +1,61 @@
+import asyncio
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harnessgit.experiments.hunks import hunks_of, tree_without
+from harnessgit.experiments.hunting import Hunt
+from harnessgit.experiments.weighing import Weighing
+from harnessgit.records import Change, File
+from harnessgit.store import Repo
+from tests.benchmarks import experiments
+from tests.support.repos import Toy
+
+
+@pytest.mark.parametrize("command", [experiments.ablate, experiments.bisect])
+def test_a_planted_cause_is_found_under_noise(command):
+    rng = np.random.default_rng(1)
+    assert sum(command(rng, experiments.breaking(10))["found"] for _ in range(10)) >= 9
+
+
+def test_bisect_sees_a_small_fall_in_scores_that_have_no_range():
+    rng, hunt = np.random.default_rng(0), Hunt(20, 6, None)
+
+    async def measure(commit, tasks):
+        return [100 * task - 5 * (commit >= 7 and task < 3) + rng.normal() for task in tasks]
+
+    asyncio.run(hunt.run(measure))
+    assert hunt.culprit == 7
+    assert hunt.effect.high < 0
+
+
+def test_a_hunk_whose_trials_are_void_is_not_dead_weight():
+    weighing = Weighing(2, (0, 1))
+
+    async def measure(without, repeat):
+        return [None] * 5 + [1] * 5 if 0 in without else [1] * 10
+
+    asyncio.run(weighing.weigh(measure))
+    asyncio.run(weighing.shrink(measure))
+    assert ([weighing.word(one) for one in weighing.singles], weighing.dropped) == (
+        ["not measured", "no effect"],
+        {1},
+    )
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory, clean_environment):
+    return Repo(Toy(tmp_path_factory.mktemp("hunks")).root)
+
+
+contents = st.none() | st.lists(st.sampled_from([b"a\n", b"b\r\n", b"\xff\n", b"\n", b"c"])).map(b"".join)
+
+
+@given(st.lists(contents, min_size=2, max_size=3))
+def test_without_all_of_its_hunks_a_candidate_is_its_base(repo, versions):
+    files = [None if data is None else File(data) for data in versions]
+    trees = [repo.write_changes(repo.head(), [Change("deep/file", None, file)]) for file in files]
+    hunks = hunks_of(repo, trees)
+    assert tree_without(repo, trees[-1], hunks, range(len(hunks))) == trees[0]
