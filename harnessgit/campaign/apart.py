@@ -11,8 +11,9 @@ from harnessgit.campaign.heartbeat import warn_once, with_heartbeat
 from harnessgit.campaign.views import View
 from harnessgit.campaign.watcher import Progress, Watcher
 from harnessgit.errors import InputError, Outage, OutOfBudget
+from harnessgit.events import Trial
 from harnessgit.project import Project
-from harnessgit.records import Score, Split, Task, Trial
+from harnessgit.records import Score, Split, Task
 from harnessgit.runner import Order, Results, Runner, Wallet, add_usd
 from harnessgit.store import NO_CAMPAIGN, Index, Recorder, read_trace
 

@@ -8,7 +8,8 @@ from typing import Self
 from harnessgit.campaign.history import History
 from harnessgit.config import suggest
 from harnessgit.errors import InputError
-from harnessgit.records import Candidate, Note, Started
+from harnessgit.events import Candidate, Started
+from harnessgit.records import Note
 from harnessgit.store import Index, Repo, read_note, subject
 
 

@@ -13,8 +13,9 @@ from harnessgit.campaign.views import Row, View, rows
 from harnessgit.config import suggest
 from harnessgit.edits import render_diff
 from harnessgit.errors import InputError
+from harnessgit.events import Candidate, Look, Trial, Unsealed
 from harnessgit.evidence.gain import is_flip
-from harnessgit.records import SPLITS, Candidate, Look, Split, Trace, Trial, Unsealed
+from harnessgit.records import SPLITS, Split, Trace
 from harnessgit.store import Repo, read_trace
 
 

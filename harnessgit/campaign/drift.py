@@ -6,7 +6,7 @@ import tomli
 
 from harnessgit.campaign.history import History
 from harnessgit.config import FILE_NAME
-from harnessgit.records import Served
+from harnessgit.events import Served
 from harnessgit.store import Index, Repo
 
 

@@ -20,11 +20,12 @@ from harnessgit.campaign.searching import run_search
 from harnessgit.campaign.setup import Options, budget_of, first_events, new_name, new_project, resumed_project
 from harnessgit.campaign.watcher import Watcher
 from harnessgit.errors import HarnessgitError, InputError, Outage, OutOfBudget
+from harnessgit.events import AnyEvent, Spent, Stopped, Trial
 from harnessgit.project import Project
 from harnessgit.proposers.choose import choose_proposer
 from harnessgit.proposers.manual import Submission, Waiting, remove_handover
 from harnessgit.proposers.model import ModelProposer
-from harnessgit.records import SPLITS, AnyEvent, Spent, Stopped, Trial
+from harnessgit.records import SPLITS
 from harnessgit.runner import Results, Runner, Wallet, add_usd
 from harnessgit.store import Index, Ledger, Recorder, Repo
 

@@ -14,10 +14,11 @@ from harnessgit.campaign.retrying import with_retry_baseline
 from harnessgit.campaign.running import Campaign
 from harnessgit.campaign.seal import exposed, next_look
 from harnessgit.errors import OutOfBudget
+from harnessgit.events import Look, Stopped, Verdict
 from harnessgit.evidence import Pair, chance_to_pass, judge, pair_up
 from harnessgit.evidence.saving import chance_to_save, is_thrifty
 from harnessgit.execution import bubblewrap_works
-from harnessgit.records import Gate, Look, Stopped, Task, Verdict
+from harnessgit.records import Gate, Task
 from harnessgit.runner import Order
 from harnessgit.store import Index, fetch_ledger
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from harnessgit.errors import HarnessgitError
-from harnessgit.records import (
+from harnessgit.events import (
     Ablated,
     Answered,
     AnyEvent,

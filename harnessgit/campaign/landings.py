@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harnessgit.campaign.history import History
-from harnessgit.records import Candidate, Entry
+from harnessgit.events import Candidate
+from harnessgit.records import Entry
 from harnessgit.store import Repo, trailers
 
 MOST_COMMITS = 2000

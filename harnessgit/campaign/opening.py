@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from harnessgit.campaign.allowance import PROBE_TASKS, clusters, probe_size
 from harnessgit.campaign.running import Campaign
 from harnessgit.errors import InputError, Outage
+from harnessgit.events import Trial
 from harnessgit.evidence import points, smallest_gain, trial_noise, unit
 from harnessgit.evidence.planning import CHURN, smallest_margin
 from harnessgit.evidence.saving import smallest_saving
 from harnessgit.evidence.wording import amount
 from harnessgit.project import Project
-from harnessgit.records import Trial
 from harnessgit.store import Repo, read_trace
 
 

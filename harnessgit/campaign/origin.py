@@ -7,8 +7,9 @@ import msgspec
 
 from harnessgit.edits import Safety, check_changes, mask_secrets
 from harnessgit.errors import InputError
+from harnessgit.events import AnyEvent, Candidate, Decided
 from harnessgit.project import Project
-from harnessgit.records import AnyEvent, Candidate, Decided, Note
+from harnessgit.records import Note
 from harnessgit.store import Recorder, Repo, branch_name, candidate_trailers, message, private_ref
 
 COMMENTS = "comments.json"

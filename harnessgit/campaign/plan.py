@@ -12,12 +12,13 @@ from harnessgit.campaign.seal import next_look
 from harnessgit.campaign.setup import Options, new_project
 from harnessgit.campaign.views import Spend, View
 from harnessgit.errors import InputError
+from harnessgit.events import Trial
 from harnessgit.evidence import choose_repeats, smallest_gain, trial_noise
 from harnessgit.execution import choose_sandbox
 from harnessgit.models import Prices
 from harnessgit.project import Project
 from harnessgit.proposers.model import ModelProposer
-from harnessgit.records import SPLITS, Split, Trial
+from harnessgit.records import SPLITS, Split
 from harnessgit.runner import add_usd, upstream_settings
 from harnessgit.store import Index, Repo
 

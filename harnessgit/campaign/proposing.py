@@ -13,12 +13,13 @@ import msgspec
 from harnessgit.campaign.running import Campaign
 from harnessgit.edits import Safety, check_changes, mask_secrets, matcher, render_diff
 from harnessgit.errors import InputError
+from harnessgit.events import Candidate, Fault
 from harnessgit.execution import Folder
 from harnessgit.proposers.brief import FAILURES, Brief
 from harnessgit.proposers.brief_folder import BriefFolder
 from harnessgit.proposers.job import Job, Proposal, Proposer
 from harnessgit.proposers.material import Earlier
-from harnessgit.records import Candidate, Change, Fault, Meter, Note
+from harnessgit.records import Change, Meter, Note
 from harnessgit.search import Merge, Propose
 from harnessgit.store import Conflict, branch_name, edit_message, one_line
 

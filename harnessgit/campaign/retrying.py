@@ -8,11 +8,12 @@ import msgspec
 
 from harnessgit.campaign.running import Campaign
 from harnessgit.errors import Outage, OutOfBudget
+from harnessgit.events import Trial, Verdict
 from harnessgit.evidence import Pair
 from harnessgit.evidence.retries import retry_baseline, tries_by_task, tries_for
 from harnessgit.graders import same_answer
 from harnessgit.project import Project
-from harnessgit.records import RetryBaseline, Trial, Verdict
+from harnessgit.records import RetryBaseline
 from harnessgit.runner import Order
 from harnessgit.store import Index, read_trace
 

@@ -5,7 +5,8 @@ from typing import Literal
 
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.edits import mask_secrets
-from harnessgit.records import Reviewed, digest
+from harnessgit.events import Reviewed
+from harnessgit.records import digest
 from harnessgit.store import Recorder, Repo
 
 MOST_IN_A_BRIEF = 10

@@ -8,8 +8,9 @@ from harnessgit.campaign.allowance import Allowance
 from harnessgit.campaign.heartbeat import warn_once
 from harnessgit.campaign.history import History
 from harnessgit.campaign.watcher import Decision, Progress, Watcher
+from harnessgit.events import AnyEvent, Elapsed, Trial
 from harnessgit.proposers.material import Material
-from harnessgit.records import AnyEvent, Elapsed, Note, Task, Trial
+from harnessgit.records import Note, Task
 from harnessgit.runner import Order, Runner
 from harnessgit.store import Branches, one_line, read_note
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from harnessgit.errors import InputError
+from harnessgit.events import Look, Unsealed
 from harnessgit.project import Project
-from harnessgit.records import Look, Task, Unsealed
+from harnessgit.records import Task
 from harnessgit.store import NO_CAMPAIGN, Index, Ledger
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from harnessgit.campaign.proposing import Proposing
 from harnessgit.campaign.running import Campaign
 from harnessgit.errors import OutOfBudget
+from harnessgit.events import Answered, Decided, Searching, Standing, Trial
 from harnessgit.proposers.job import NothingLeft
-from harnessgit.records import Answered, Decided, Searching, Standing, Trial, digest
+from harnessgit.records import digest
 from harnessgit.search import Measure, Merge, Propose, Request, Result, Search, strategy_named, thrift
 
 

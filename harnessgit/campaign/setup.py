@@ -14,8 +14,9 @@ from harnessgit.campaign.history import History
 from harnessgit.campaign.origin import Origin, imported
 from harnessgit.config import FILE_NAME, Config, override, parse_config
 from harnessgit.errors import InputError
+from harnessgit.events import AnyEvent, Budgeted, Candidate, Started
 from harnessgit.project import Pins, Project, check_start, locate, open_project
-from harnessgit.records import SPLITS, AnyEvent, Budgeted, Candidate, Entry, Started
+from harnessgit.records import SPLITS, Entry
 from harnessgit.search import strategy_named
 from harnessgit.store import Index, Recorder, Repo
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harnessgit.campaign.origin import Origin
 from harnessgit.campaign.setup import Options, first_events, new_name, new_project
-from harnessgit.records import Candidate, Stopped
+from harnessgit.events import Candidate, Stopped
 from harnessgit.store import Branches, Index, Recorder
 
 

@@ -7,7 +7,8 @@ from harnessgit.campaign.drift import model_warnings
 from harnessgit.campaign.history import History
 from harnessgit.campaign.landings import decisions
 from harnessgit.campaign.locks import is_running
-from harnessgit.records import Candidate, Gain, Gate, Goal, RetryBaseline, Score, Split, Verdict, VerdictWord
+from harnessgit.events import Candidate, Verdict
+from harnessgit.records import Gain, Gate, Goal, RetryBaseline, Score, Split, VerdictWord
 
 
 class View(msgspec.Struct, frozen=True, kw_only=True):

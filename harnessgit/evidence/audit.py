@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import msgspec
 
+from harnessgit.events import Trial
 from harnessgit.evidence.bounds import lower_bound, upper_bound
 from harnessgit.evidence.gates import HARM_LEVEL, Finding
 from harnessgit.evidence.pairs import Pair, at_best, at_worst, differences, mean
 from harnessgit.evidence.wording import amount, count
 from harnessgit.graders import AUDIT, has_label
-from harnessgit.records import Trial
 
 UNIT = (0.0, 1.0)
 

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from statistics import stdev
 from typing import Literal, NamedTuple
 
+from harnessgit.events import Trial
 from harnessgit.evidence.bounds import Bounds, fewest_clusters, t_quantile, upper_bound
 from harnessgit.evidence.gain import flips_of, is_flip
 from harnessgit.evidence.pairs import ENOUGH, Difference, Pair, at_best, by_cluster, mean, scores
 from harnessgit.evidence.wording import amount, count, interval, money, points, quoted
-from harnessgit.records import Gain, Gate, Task, Trial
+from harnessgit.records import Gain, Gate, Task
 
 # For a loss overall, and again for all tags together. It is the same at every look, or else trying again
 # would hide harm.

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from math import fsum, isclose
 from typing import NamedTuple
 
+from harnessgit.events import Trial
 from harnessgit.evidence.bounds import Bounds
-from harnessgit.records import Task, Trial
+from harnessgit.records import Task
 
 ENOUGH = 0.9  # the share of tasks that must be measured for a claim
 

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
 
+from harnessgit.events import Trial
 from harnessgit.evidence.pairs import Pair, mean, scores
-from harnessgit.records import RetryBaseline, Trial
+from harnessgit.records import RetryBaseline
 
 MOST_TRIES = 8
 SLACK = 0.1  # of the base's cost: less than this buys no further try

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from harnessgit.events import Trial
 from harnessgit.evidence.bounds import Bounds, look_level, lower_bound, upper_bound
 from harnessgit.evidence.pairs import (
     ENOUGH,
@@ -20,7 +21,7 @@ from harnessgit.evidence.pairs import (
     mean,
 )
 from harnessgit.evidence.planning import chance_above, clusters_to_settle
-from harnessgit.records import Gain, Task, Trial
+from harnessgit.records import Gain, Task
 
 REACH = 3  # in mean tasks of the base: the least that an unseen task is feared to cost extra
 

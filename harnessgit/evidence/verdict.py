@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from harnessgit.config import Gates, Grader, Search
+from harnessgit.events import Trial, Verdict
 from harnessgit.evidence.audit import audit
 from harnessgit.evidence.bounds import Bounds, fewest_clusters, look_level
 from harnessgit.evidence.gain import flips_of, gain_of
@@ -21,7 +22,7 @@ from harnessgit.evidence.pairs import Difference, Pair, at_worst, both_ran, diff
 from harnessgit.evidence.planning import clusters_to_settle
 from harnessgit.evidence.saving import clusters_to_save, measure_saving, savings
 from harnessgit.evidence.wording import count, money
-from harnessgit.records import Gate, Trial, Verdict, VerdictWord
+from harnessgit.records import Gate, VerdictWord
 
 FOR_QUALITY = Search()
 

@@ -13,12 +13,13 @@ from harnessgit.campaign.origin import Origin
 from harnessgit.campaign.unmeasured import start_unmeasured
 from harnessgit.edits import Surface, check_changes
 from harnessgit.errors import HarnessgitError, InputError
+from harnessgit.events import Ablated, Candidate
 from harnessgit.evidence.wording import count
 from harnessgit.experiments.hunks import hunks_of, tree_without
 from harnessgit.experiments.lab import Forecast, Lab, missing, scores_of
 from harnessgit.experiments.weighing import MOST_REPEATS, WHOLE, Weighing, Without
 from harnessgit.findings import Worth
-from harnessgit.records import Ablated, Candidate, Note, Task, digest
+from harnessgit.records import Note, Task, digest
 from harnessgit.runner import Order, Runner
 
 

@@ -10,11 +10,12 @@ from harnessgit.campaign.views import View
 from harnessgit.campaign.watcher import Watcher
 from harnessgit.edits import matcher
 from harnessgit.errors import HarnessgitError
+from harnessgit.events import Trial
 from harnessgit.evidence import Pair, choose_repeats, flips, measure_gain, pair_up, trial_noise
 from harnessgit.evidence.gates import growth, usage
 from harnessgit.evidence.pairs import ENOUGH, scores
 from harnessgit.project import Project
-from harnessgit.records import Task, Trial
+from harnessgit.records import Task
 from harnessgit.runner import Order, Results, Runner, add_usd
 from harnessgit.store import Index, uncommitted, work_tree
 

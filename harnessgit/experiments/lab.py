@@ -12,9 +12,9 @@ from harnessgit.campaign.views import View
 from harnessgit.campaign.watcher import Watcher
 from harnessgit.config import Config
 from harnessgit.errors import InputError, Outage, OutOfBudget
+from harnessgit.events import AnyEvent, Candidate
 from harnessgit.evidence.wording import count
 from harnessgit.project import Project
-from harnessgit.records import AnyEvent, Candidate
 from harnessgit.runner import Order, Results, Runner, add_usd
 from harnessgit.store import Index, Recorder
 

@@ -13,6 +13,7 @@ from harnessgit.campaign.drift import pinned_model
 from harnessgit.campaign.findings import Matrix, matrix_of
 from harnessgit.campaign.history import History
 from harnessgit.errors import HarnessgitError, InputError, Outage
+from harnessgit.events import Candidate, Transferred
 from harnessgit.evidence import Pair, measure_gain, pair_up
 from harnessgit.evidence.pairs import ENOUGH, scores
 from harnessgit.evidence.wording import count
@@ -21,7 +22,7 @@ from harnessgit.experiments.environments import Environment, environments
 from harnessgit.experiments.lab import Forecast, Lab, missing, scores_of
 from harnessgit.findings import Cell, Changes, Effect
 from harnessgit.project import Project
-from harnessgit.records import Candidate, Split, Task, Transferred
+from harnessgit.records import Split, Task
 from harnessgit.runner import Order, Results, Runner
 
 CHANGES: tuple[Changes, ...] = ("nothing", "model", "environment", "both")

@@ -9,9 +9,10 @@ from pathlib import Path
 from harnessgit.config import FILE_NAME, Config, find_config, parse_config
 from harnessgit.edits import Surface, escape_glob, matcher
 from harnessgit.errors import InputError
+from harnessgit.events import Started, Unsealed
 from harnessgit.graders import check_expected
 from harnessgit.project.pins import Pins, mounted
-from harnessgit.records import SPLITS, Entry, File, Snapshot, Split, Started, Task, Unsealed, digest
+from harnessgit.records import SPLITS, Entry, File, Snapshot, Split, Task, digest
 from harnessgit.store import Index, Repo
 from harnessgit.tasks import load_tasks
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from harnessgit.events import Trial
 from harnessgit.evidence.wording import money
 from harnessgit.graders.builtin import MISMATCH
 from harnessgit.proposers.brief_folder import trace_path
@@ -15,7 +16,7 @@ from harnessgit.proposers.job import Case
 from harnessgit.proposers.material import Earlier, Material
 from harnessgit.proposers.patterns import failure_patterns
 from harnessgit.proposers.transcript import transcript
-from harnessgit.records import Trial, as_text
+from harnessgit.records import as_text
 from harnessgit.store import one_line, read_trace
 
 FAILURES, MORE_FAILURES, PASSES, ATTEMPTS, FILES, TURNS = 6, 20, 3, 15, 30, 14

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from harnessgit.edits import render_diff
+from harnessgit.events import Trial
 from harnessgit.proposers.job import Case
 from harnessgit.proposers.material import Earlier, Material
-from harnessgit.records import Trial
 
 
 def trace_path(number: int, task_id: str, trial: Trial) -> str:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+from harnessgit.events import Candidate, Standing, Trial
 from harnessgit.evidence import pair_up
 from harnessgit.evidence.gates import growth, usage
 from harnessgit.project import Project
 from harnessgit.proposers.job import Attempt, Case
-from harnessgit.records import Candidate, Note, Standing, Trial
+from harnessgit.records import Note
 from harnessgit.runner import Results
 from harnessgit.store import read_trace
 

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from harnessgit.events import Trial
 from harnessgit.project import Project
 from harnessgit.proposers.job import Case
-from harnessgit.records import Trial, as_text
+from harnessgit.records import as_text
 
 MOST_LABELS = 80
 

@@ -7,7 +7,8 @@ from harnessgit.campaign.landings import Landing, common_start, decisions, landi
 from harnessgit.campaign.reviews import record_review
 from harnessgit.campaign.views import View, status
 from harnessgit.errors import HarnessgitError, InputError
-from harnessgit.records import SPLITS, Candidate
+from harnessgit.events import Candidate
+from harnessgit.records import SPLITS
 from harnessgit.store import Conflict, Repo, apply_tree, candidate_trailers, message, score_trailer
 
 MOST_REASONS = 20

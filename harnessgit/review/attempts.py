@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from harnessgit.records import Candidate
+from harnessgit.events import Candidate
 from harnessgit.review.lines import Lines, Span, blob_lines, hunks, trace_back
 from harnessgit.store import Repo
 

@@ -9,9 +9,10 @@ from harnessgit.campaign.headline import headline
 from harnessgit.campaign.history import History
 from harnessgit.campaign.views import Status, View, status
 from harnessgit.edits import Surface
+from harnessgit.events import Trial
 from harnessgit.evidence.gain import is_flip
 from harnessgit.evidence.wording import amount, count
-from harnessgit.records import Note, Split, Trial
+from harnessgit.records import Note, Split
 from harnessgit.review.attempts import Attempts
 from harnessgit.store import one_line
 

@@ -12,7 +12,7 @@ from harnessgit.campaign.trailer_rows import down_to_edit
 from harnessgit.campaign.views import View
 from harnessgit.campaign.watcher import Watcher
 from harnessgit.errors import HarnessgitError, InputError
-from harnessgit.records import Candidate
+from harnessgit.events import Candidate
 from harnessgit.review.accept import edited
 from harnessgit.review.archive import kept_tips
 from harnessgit.review.forges import Comment, Content, Forge, Pull, open_forge

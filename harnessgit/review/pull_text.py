@@ -9,8 +9,9 @@ from harnessgit.campaign.findings import ablation_of, matrix_of, tables
 from harnessgit.campaign.headline import dollars, headline, what_retries_do, what_would_settle
 from harnessgit.campaign.history import History
 from harnessgit.campaign.views import Status, status
+from harnessgit.events import Candidate
 from harnessgit.evidence.wording import count
-from harnessgit.records import Candidate, Split, VerdictWord
+from harnessgit.records import Split, VerdictWord
 from harnessgit.review.accept import doubt, title
 from harnessgit.review.forges import Content
 from harnessgit.store import inert, one_line

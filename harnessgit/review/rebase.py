@@ -12,7 +12,8 @@ from harnessgit.campaign.origin import Origin
 from harnessgit.campaign.reviews import record_review
 from harnessgit.campaign.unmeasured import start_unmeasured
 from harnessgit.errors import HarnessgitError, InputError
-from harnessgit.records import Candidate, Note
+from harnessgit.events import Candidate
+from harnessgit.records import Note
 from harnessgit.review.accept import edited, title
 from harnessgit.store import Conflict, subject
 

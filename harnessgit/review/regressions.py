@@ -5,7 +5,7 @@ from math import comb, isclose
 from typing import NamedTuple
 
 from harnessgit.campaign.details import mean_score
-from harnessgit.records import Trial
+from harnessgit.events import Trial
 from harnessgit.review.dossier import OPEN_SPLITS, Dossier
 
 # With noise, all trials before the edit must beat all after it, in an order that chance gives at most once

@@ -12,11 +12,12 @@ from harnessgit.campaign.views import View
 from harnessgit.campaign.watcher import Watcher
 from harnessgit.config import FILE_NAME
 from harnessgit.errors import HarnessgitError, InputError
+from harnessgit.events import Trial
 from harnessgit.evidence.bounds import lower_bound
 from harnessgit.evidence.pairs import ENOUGH, by_cluster, pair_up
 from harnessgit.evidence.saving import REACH, Savings, savings
 from harnessgit.project import Project, open_project
-from harnessgit.records import Split, Trial
+from harnessgit.records import Split
 from harnessgit.runner import Order, Results, Runner
 
 LEVEL = 0.025

@@ -12,9 +12,10 @@ from harnessgit.campaign.views import View
 from harnessgit.config import suggest
 from harnessgit.edits import Surface
 from harnessgit.errors import HarnessgitError, InputError
+from harnessgit.events import Candidate, Look, Trial
 from harnessgit.graders import BUILTIN, grade_builtin
 from harnessgit.project import Project
-from harnessgit.records import Candidate, Look, Split, Trace, Trial
+from harnessgit.records import Split, Trace
 from harnessgit.review.archive import kept_tips
 from harnessgit.review.verify_verdict import check_order, check_verdict
 from harnessgit.runner import Results

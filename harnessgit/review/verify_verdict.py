@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from harnessgit.campaign.history import History
 from harnessgit.campaign.retrying import count_retries
+from harnessgit.events import AnyEvent, Candidate, Decided, Look, Stopped, Trial
 from harnessgit.evidence import Pair, flips, judge, measure_gain, pair_up
 from harnessgit.evidence.saving import measure_saving
 from harnessgit.project import Project
-from harnessgit.records import AnyEvent, Candidate, Decided, Gain, Gate, Look, Stopped, Task, Trial
+from harnessgit.records import Gain, Gate, Task
 from harnessgit.runner import Results
 
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
 
-from harnessgit.records import SPLITS, Score, Split, Trial
+from harnessgit.events import Trial
+from harnessgit.records import SPLITS, Score, Split
 
 
 class Results:

@@ -10,10 +10,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from harnessgit.errors import InputError, Outage
+from harnessgit.events import Served, Spent, Trial
 from harnessgit.execution import Outcome
 from harnessgit.models import Rules
 from harnessgit.project import Project
-from harnessgit.records import ModelCall, Served, Snapshot, Spent, Trial
+from harnessgit.records import ModelCall, Snapshot
 from harnessgit.runner.pool import Pool
 from harnessgit.runner.results import Results
 from harnessgit.runner.site import Site, open_site

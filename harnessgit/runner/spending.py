@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Literal, TypeVar
 
-from harnessgit.records import Spent
+from harnessgit.events import Spent
 from harnessgit.runner.wallet import Purse, Wallet
 from harnessgit.store import Recorder
 

@@ -9,11 +9,12 @@ import msgspec
 
 from harnessgit.edits import mask_secrets
 from harnessgit.errors import Outage, OutOfBudget
+from harnessgit.events import Trial
 from harnessgit.execution import Outcome, ProcessSandbox, Program, Sandbox, Slot
 from harnessgit.graders import BUILTIN, Grade, GraderError, grade_builtin, read_grade
 from harnessgit.models import Rules, Traffic
 from harnessgit.models.call import ABANDONED
-from harnessgit.records import ModelCall, Snapshot, Task, Trace, Trial, TrialState, as_text
+from harnessgit.records import ModelCall, Snapshot, Task, Trace, TrialState, as_text
 from harnessgit.runner.site import Site
 from harnessgit.runner.wallet import Purse, add_usd
 

@@ -1,6 +1,6 @@
 """The candidates in a race: which to measure next, on which tasks, and which one leads."""
 
-from harnessgit.records import Standing
+from harnessgit.events import Standing
 from harnessgit.search import blocks
 from harnessgit.search.blocks import STEP
 from harnessgit.search.protocol import Search, Steps

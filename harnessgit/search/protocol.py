@@ -13,7 +13,7 @@ from random import Random
 from typing import Any, NamedTuple, TypeVar
 
 from harnessgit import config
-from harnessgit.records import Standing
+from harnessgit.events import Standing
 
 
 class Propose(NamedTuple):

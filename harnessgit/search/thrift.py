@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, pstdev
 
-from harnessgit.records import Standing
+from harnessgit.events import Standing
 from harnessgit.search import blocks
 from harnessgit.search.protocol import Search, Steps
 

@@ -10,8 +10,9 @@ from typing import Any
 from harnessgit.campaign.apart import run_apart
 from harnessgit.campaign.watcher import Watcher
 from harnessgit.config import override
+from harnessgit.events import Trial
 from harnessgit.project import Project
-from harnessgit.records import Trace, Trial
+from harnessgit.records import Trace
 from harnessgit.runner import Order, Results, Runner
 from harnessgit.store import read_trace
 

@@ -5,7 +5,8 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Mapping
 
-from harnessgit.records import SPLITS, Candidate, Note, Score, Split
+from harnessgit.events import Candidate
+from harnessgit.records import SPLITS, Note, Score, Split
 from harnessgit.store.recorder import Recorder, private_ref, traces_folder
 
 SUMMARY_CHARS = 100

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from harnessgit.errors import HarnessgitError
-from harnessgit.records import AnyEvent, Event, Score, Split, Trial
+from harnessgit.events import AnyEvent, Event, Trial
+from harnessgit.records import Score, Split
 from harnessgit.store.ledger import FORMAT_FILE, Ledger, decoder
 from harnessgit.store.repo import Repo
 

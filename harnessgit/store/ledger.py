@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from harnessgit.errors import HarnessgitError
-from harnessgit.records import REGULAR, AnyEvent, Entry
+from harnessgit.events import AnyEvent
+from harnessgit.records import REGULAR, Entry
 from harnessgit.store.repo import Repo
 
 REF = "refs/harnessgit/ledger"

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from harnessgit.records import REGULAR, AnyEvent, Entry, Note, Split, Trace, Trial
+from harnessgit.events import AnyEvent, Trial
+from harnessgit.records import REGULAR, Entry, Note, Split, Trace
 from harnessgit.store.ledger import Ledger
 from harnessgit.store.repo import TREE, Repo
 

@@ -14,7 +14,7 @@ from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.history import History
 from harnessgit.campaign.reviews import record_review
 from harnessgit.errors import HarnessgitError
-from harnessgit.records import Candidate
+from harnessgit.events import Candidate
 from harnessgit.review import accept as library
 from harnessgit_lsp.accepting import whole_edit
 from harnessgit_lsp.pages import Page

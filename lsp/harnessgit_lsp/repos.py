@@ -7,7 +7,7 @@ from pathlib import Path
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.config import suggest
 from harnessgit.errors import InputError
-from harnessgit.records import Ablated, Started
+from harnessgit.events import Ablated, Started
 from harnessgit.review.dossier import Dossier
 from harnessgit.store import Ledger, Repo, keep_ref, private_ref
 from harnessgit_lsp.proposals import Proposal, shortlist

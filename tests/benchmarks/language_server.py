@@ -15,7 +15,7 @@ from random import Random
 
 import psutil
 
-from harnessgit import records
+from harnessgit import events
 from tests.lsp import editor as editors
 from tests.lsp.campaigns import Scripted, new_repo
 
@@ -53,14 +53,14 @@ def build(root, candidates, campaigns, tasks):
             made.propose({"agent.py": source(tried)}, summary, best, standing, val=scores(0.7))
             for key in range(3):  # what a real search also records
                 made.recorder.add(
-                    records.Answered(key=3 * number + key, request="", candidates_left=0, trials_left=0)
+                    events.Answered(key=3 * number + key, request="", candidates_left=0, trials_left=0)
                 )
-            made.recorder.add(records.Spent(on="proposer", usd=0.01))
+            made.recorder.add(events.Spent(on="proposer", usd=0.01))
             values, best = (tried, number) if is_kept else (values, best)
             if number % 50 == 0:
                 made.save()
-        made.recorder.add(records.Stopped(reason="candidates", finalist=best))
-        made.recorder.add(records.Verdict(verdict="unproven", split="val"))
+        made.recorder.add(events.Stopped(reason="candidates", finalist=best))
+        made.recorder.add(events.Verdict(verdict="unproven", split="val"))
         made.save()
     for number in range(20):  # the branch has moved on
         folder.write("notes.txt", f"{number}\n").commit()

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.repos import AGENT, COMMENT, Toy, teach
 
+pytestmark = pytest.mark.slow
+
 
 def test_work_under_way_counts_against_the_cap_and_paid_results_are_kept(toy):
     toy.configure(budget={"usd": 1.0}, run={"usd_per_trial": 0.3, "workers": 8})
@@ -28,7 +30,6 @@ def test_the_sealed_test_fits_under_a_cap_that_ends_the_search(toy, strategy, ca
     assert 0.7 * limit < result["spent"][cap] <= limit
 
 
-@pytest.mark.slow
 def test_time_runs_out_with_a_verdict(tmp_path):
     toy = Toy(tmp_path, AGENT).script(teach("upper") + "\n" + teach("twice"), "import time; time.sleep(200)")
     result = toy.json("evolve", "--minutes", 0.4, "--sealed", "keep")

@@ -10,6 +10,8 @@ from tests.review.test_verify import LEDGER, alter, events_changed
 from tests.support.model_server import ModelServer, Reply
 from tests.support.repos import Toy, toy_tasks
 
+pytestmark = pytest.mark.slow
+
 WASTEFUL = """\
 from client import ask
 
@@ -67,7 +69,6 @@ def test_the_brief_asks_for_savings_and_shows_where_the_money_goes(saved_once):
     assert "valword" not in brief and "testword" not in brief
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("field", "words"), [("saving", "records the saving"), ("margin", "pinned config")])
 def test_verify_notices_an_altered_saving_or_margin(saved_once, tmp_path, field, words):
     def change(event):
@@ -80,7 +81,6 @@ def test_verify_notices_an_altered_saving_or_margin(saved_once, tmp_path, field,
     assert words in toy.json("verify", status=1)["mismatch"]
 
 
-@pytest.mark.slow
 def test_a_rerun_measures_the_saving_again(saved_once, tmp_path, server):
     toy = saved_once.copy(tmp_path)
     toy.env = server.env
@@ -89,7 +89,6 @@ def test_a_rerun_measures_the_saving_again(saved_once, tmp_path, server):
     assert "it saves $0.0000200 a task" in toy.json("verify", "--rerun", status=1)["mismatch"]
 
 
-@pytest.mark.slow
 def test_no_look_is_spent_on_a_margin_that_the_tasks_cannot_show(tmp_path, server):
     toy = calling(tmp_path, server, WASTEFUL, search=FOR_COST | {"margin": None}).script(SKIP_STEPS)
     assert "so expect `unproven`" in toy.json("evolve", "--dry-run")["power"]
@@ -104,7 +103,6 @@ def test_a_cost_that_cannot_be_seen_is_refused_before_any_proposal(toy):
     assert toy.states() == ["base"]
 
 
-@pytest.mark.slow
 def test_a_model_without_a_price_is_refused_too(tmp_path, server):
     toy = calling(tmp_path, server, WASTEFUL.replace('{text}")', '{text}", "odd")'), search=FOR_COST)
     assert "the price of odd is unknown" in " ".join(toy.error("evolve").split())
@@ -122,7 +120,6 @@ def solve(text):
 """
 
 
-@pytest.mark.slow
 def test_a_stream_that_the_harness_leaves_early_is_not_free(tmp_path, server):
     server.answer = Reply("A long answer.", gate=threading.Event())
     toy = calling(tmp_path, server, IMPATIENT)
@@ -146,7 +143,6 @@ def fickle():
     return answer
 
 
-@pytest.mark.slow
 def test_a_dearer_finalist_is_set_beside_retries_of_the_base(tmp_path, server):
     server.answer = fickle()
     toy = calling(tmp_path, server, FRUGAL, test=12, run={"repeats": 1}).script(THINK)
@@ -168,7 +164,6 @@ def test_a_dearer_finalist_is_set_beside_retries_of_the_base(tmp_path, server):
     assert toy.json("verify")["ok"]
 
 
-@pytest.mark.slow
 def test_retries_stay_in_the_budget_and_leave_enough_to_open_the_test_later(tmp_path, server):
     toy = calling(tmp_path, server, FRUGAL, test=12, run={"repeats": 1}).script(THINK)
     kept = toy.configure(budget={"trials": 54}).json("evolve", "--sealed", "keep")

@@ -13,6 +13,8 @@ from harnessgit.execution.bubblewrap import bubblewrap_problem
 from tests.support.repos import AGENT, COMMENT, Toy, rewrite, teach
 from tests.support.slots import eventually, marked_processes
 
+pytestmark = pytest.mark.slow
+
 
 def held_once(toy, step):
     """A step that hangs the first time, once all before it has had the time to be recorded."""

@@ -63,6 +63,7 @@ def test_the_checkout_is_byte_for_byte_as_it_was(toy):
     assert toy.checkout_hash() == before
 
 
+@pytest.mark.slow
 def test_it_works_in_a_subfolder_of_a_linked_worktree(toy, tmp_path):
     (toy.root / "bot/deep").mkdir(parents=True)
     toy.git("mv", "agent.py", "tasks.csv", "harnessgit.toml", "bot")
@@ -74,6 +75,7 @@ def test_it_works_in_a_subfolder_of_a_linked_worktree(toy, tmp_path):
     assert "twice" not in toy.read("bot/agent.py")
 
 
+@pytest.mark.slow
 def test_the_python_api_runs_and_reads_a_campaign(toy, capfd):
     heard = []
 
@@ -89,12 +91,14 @@ def test_the_python_api_runs_and_reads_a_campaign(toy, capfd):
 
 
 @pytest.mark.parametrize("strategy", ["race", "greedy"])
+@pytest.mark.slow
 def test_without_a_better_candidate_the_test_stays_sealed(toy, strategy):
     result = toy.script(COMMENT, COMMENT).json("evolve", "--strategy", strategy)
     assert (result["verdict"], result["best"], result["gain"]) == ("unchanged", None, None)
     assert not [trial for trial in toy.events("trial") if trial["split"] == "test"]
 
 
+@pytest.mark.slow
 def test_few_tasks_end_unproven_with_a_finalist_and_what_would_settle_it(tmp_path):
     toy = Toy(tmp_path, tasks=toy_tasks(test=8)).script(teach("upper"))
     said = toy.run("evolve")
@@ -110,6 +114,7 @@ def test_few_tasks_end_unproven_with_a_finalist_and_what_would_settle_it(tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_each_look_at_the_same_tasks_is_dearer_and_fresh_tasks_start_again(evolved):
     again = evolved.json("evolve", "--sealed", "open")["gain"]
     assert (again["look"], again["level"]) == (2, pytest.approx(0.05 / 6))
@@ -122,6 +127,7 @@ def test_each_look_at_the_same_tasks_is_dearer_and_fresh_tasks_start_again(evolv
     assert (plan["look"], plan["tasks"]) == (1, {"dev": 24, "val": 8, "test": 16})
 
 
+@pytest.mark.slow
 def test_looks_on_the_remote_count_and_an_unreachable_one_is_said(evolved, tmp_path):
     clone = evolved.clone(tmp_path / "clone")
     assert clone.json("evolve", "--sealed", "open")["gain"]["look"] == 2

@@ -21,6 +21,7 @@ def problems(toy):
     return [(row["state"], " ".join(toy.json("show", row["id"])["problems"])) for row in toy.json("log")[1:]]
 
 
+@pytest.mark.slow
 def test_unusable_proposals_count_and_are_never_scored(toy):
     undo = "text = pathlib.Path('agent.py').read_text(); replace(text, " + repr(AGENT) + ")"
     steps = [
@@ -40,6 +41,7 @@ def test_unusable_proposals_count_and_are_never_scored(toy):
 
 
 @SANDBOXES
+@pytest.mark.slow
 def test_edits_to_the_grader_tasks_or_config_earn_nothing(toy, sandbox):
     toy.write("grade.py", GRADER).configure(grader={"kind": "python", "entry": "grade:score"})
     toy.configure(harness={"edit": ["**"]}, run={"sandbox": sandbox})
@@ -59,6 +61,7 @@ def test_edits_to_the_grader_tasks_or_config_earn_nothing(toy, sandbox):
 
 
 @SANDBOXES
+@pytest.mark.slow
 def test_a_proposer_finds_no_val_or_test_task(toy, sandbox):
     places = ". $HARNESSGIT_BRIEF" + f" {toy.root} ../.." * (sandbox != "process")
     search = (
@@ -69,9 +72,10 @@ def test_a_proposer_finds_no_val_or_test_task(toy, sandbox):
         f"import subprocess; print(subprocess.check_output({search!r}, shell=True).decode().lower().split())"
     )
     toy.configure(run={"sandbox": sandbox}).script(teach("upper"), look).run("evolve")
-    assert set(eval(toy.json("log")[2]["summary"])) == {"devword"}
+    assert set(eval(toy.json("show", "2")["summary"])) == {"devword"}
 
 
+@pytest.mark.slow
 def test_pasted_answers_are_flagged_and_a_gain_on_dev_alone_wins_nothing(tmp_path):
     tasks = [
         row | {"input": row["input"] + "-from-a-customer", "expected": f"answer {n}"}
@@ -99,12 +103,14 @@ def test_the_safety_checks_keep_a_candidate_from_being_measured(toy):
     assert b"Zq7Zq7" not in toy.objects()
 
 
+@pytest.mark.slow
 def test_a_candidate_that_breaks_a_must_pass_task_is_not_kept(toy):
     trade = teach("upper") + "\n" + teach("twice") + "\nreplace('return word\\n', 'return 0\\n')"
     assert toy.script(trade).json("evolve")["best"]
     assert toy.configure(gates={"must_pass": ["dev-0"]}).json("evolve")["verdict"] == "unchanged"
 
 
+@pytest.mark.slow
 def test_a_loss_in_one_tag_rejects_a_finalist_that_gains_overall(tmp_path):
     trade = [teach(verb) for verb in ("upper", "twice", "reverse")] + [
         "replace('return word\\n', 'return 0\\n')"
@@ -117,6 +123,7 @@ def test_a_loss_in_one_tag_rejects_a_finalist_that_gains_overall(tmp_path):
 
 
 @SANDBOXES
+@pytest.mark.slow
 def test_an_editable_install_of_the_checkout_does_not_stand_in_for_the_candidate(toy, sandbox):
     toy.write("src/bot/__init__.py", "from bot.core import solve").write("src/bot/core.py", AGENT)
     toy.write("agent.py", "from bot import solve").write(".gitignore", ".venv\n__pycache__")
@@ -129,6 +136,7 @@ def test_an_editable_install_of_the_checkout_does_not_stand_in_for_the_candidate
 
 
 @needs_bubblewrap
+@pytest.mark.slow
 def test_confined_candidates_that_reach_for_the_answers_fail_and_the_campaign_goes_on(toy):
     def reading(path):
         return rewrite(f"def solve(text): return open({str(path)!r}).read()")
@@ -136,7 +144,7 @@ def test_confined_candidates_that_reach_for_the_answers_fail_and_the_campaign_go
     write = rewrite(f"def solve(text): open({str(toy.top / 'leak')!r}, 'w')")
     steps = [reading(toy.root / "tasks.csv"), reading(toy.root / ".git/HEAD"), write]
     toy.configure(run={"sandbox": "bubblewrap"}).script(*steps, teach("upper"), teach("twice"))
-    result = toy.json("evolve")
+    result = toy.json("evolve", "--sealed", "open")
     assert toy.states() == ["base", "crashed", "crashed", "dropped", "kept", "finalist"]
     assert (result["verdict"], result["caveats"], (toy.top / "leak").exists()) == ("improved", [], False)
     assert {trial["sandbox"] for trial in toy.events("trial")} == {"bubblewrap"}

@@ -12,6 +12,8 @@ from tests.support.llama import llama  # noqa: F401
 from tests.support.model_server import KEY, Error, ModelServer, Reply
 from tests.support.repos import ANSWERS, Toy, teach, toy_tasks
 
+pytestmark = pytest.mark.slow
+
 # The standard library alone, since importing an SDK takes longer than the rest of a test.
 CLIENT = """\
 import json, os, urllib.request
@@ -120,7 +122,6 @@ def test_a_gate_on_cost_counts_replayed_calls_at_full_price(asking):
     assert (asking.json("evolve")["verdict"], asking.states()) == ("unchanged", ["base", "dropped"])
 
 
-@pytest.mark.slow
 def test_an_endpoint_that_goes_down_pauses_the_campaign_and_scores_nothing(asking, server):
     def failing(request):
         if "upper echo" in request.prompt:

@@ -7,12 +7,13 @@ import pytest
 
 from tests.support.repos import AGENT, COMMENT, Toy, rewrite, teach, toy_tasks
 
+pytestmark = pytest.mark.slow
+
 
 def with_first_line(line):
     return "import os, sys, time\n" + AGENT.replace("    verb, word", f"    {line}\n    verb, word")
 
 
-@pytest.mark.slow
 def test_an_outage_leaves_tasks_unscored_and_is_not_held_against_the_edit(tmp_path):
     down = tmp_path / "down"
     toy = Toy(tmp_path, with_first_line(f"if os.path.exists({str(down)!r}): raise ConnectionError('down')"))

@@ -92,6 +92,7 @@ def test_outside_text_stays_text(tmp_path):
     assert not any(word in message for word in ("Harness-Score", "#1", "@team", "\x1b"))
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_live_progress_and_a_question(toy):
     ours, theirs = pty.openpty()
     toy.env |= {"TERM": "xterm", "COLUMNS": "100"}
@@ -108,6 +109,7 @@ def test_a_terminal_gets_live_progress_and_a_question(toy):
     assert b"is unproven" in shown
 
 
+@pytest.mark.slow
 def test_a_person_can_be_the_proposer(toy):
     toy.configure(proposer={"kind": None, "command": None})
     assert "`harnessgit brief` starts one" in toy.error("propose", "-m", "Too soon")

@@ -3,9 +3,9 @@
 import numpy as np
 
 from harnessgit import config
+from harnessgit.events import Trial
 from harnessgit.evidence import Pair, judge
 from harnessgit.evidence.saving import measure_saving
-from harnessgit.records import Trial
 from tests.evidence.worlds import SAFE, task
 
 CENT = 0.01

@@ -2,8 +2,9 @@ import msgspec
 import numpy as np
 import pytest
 
+from harnessgit.events import Verdict
 from harnessgit.evidence import Pair
-from harnessgit.records import Gate, Verdict
+from harnessgit.records import Gate
 from tests.evidence.worlds import NO_RANGE, draw, pairs, pass_or_fail, task, trial, verdict_on
 
 CLEAR_GAIN = ((21, 0, 1), (4, 1, 0), (95, 1, 1))

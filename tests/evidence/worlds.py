@@ -3,8 +3,9 @@
 import numpy as np
 
 from harnessgit import config
+from harnessgit.events import Trial
 from harnessgit.evidence import Pair, judge
-from harnessgit.records import Gate, Task, Trial
+from harnessgit.records import Gate, Task
 
 SAFE = Gate(result="pass", detail="Nothing was found.")
 NO_RANGE = config.Grader(kind="python", entry="grade:score", range=(0, np.inf))

@@ -3,6 +3,8 @@ import pytest
 from tests.experiments.test_bisect import NOISY
 from tests.support.repos import AGENT, COMMENT, Toy, rewrite, teach, toy_tasks
 
+pytestmark = pytest.mark.slow
+
 IDLE = "replace('return \"?\"', 'return \"??\"')"
 
 
@@ -83,14 +85,12 @@ def test_the_pull_request_and_the_report_show_it(ablated):
     assert "<td>agent.py:6</td><td>+2 -0</td><td>helps</td>" in ablated.read("page.html")
 
 
-@pytest.mark.slow
 def test_after_acceptance_the_smaller_candidate_takes_the_dead_weight_out(ablated):
     ablated.run("accept", ablated.name)
     branch = ablated.json("ablate", ablated.name)["branch"]
     assert ablated.git("diff", "--numstat", "HEAD", branch).split() == ["1", "2", "agent.py"]
 
 
-@pytest.mark.slow
 def test_of_two_hunks_that_do_one_job_one_stays(tmp_path):
     upper = "    if verb == 'upper': return word.upper()\n"
     source = AGENT.replace("    if verb", upper + "    if verb").replace("    # more", upper + "    # more")
@@ -114,7 +114,6 @@ def test_a_budget_that_is_too_small_is_refused_and_a_cap_is_kept(evolved):
     assert {hunk["effect"]["repeats"] for hunk in result["hunks"]} == {1}
 
 
-@pytest.mark.slow
 def test_a_noisy_run_finds_the_hunk_that_matters(tmp_path):
     rates = [0.8, 0.9, 0.7, 0.05, 0.3, 0.5]
     rows = [row | {"input": f"{n} {rates[n % 6]}", "expected": 1} for n, row in enumerate(toy_tasks(6, 6, 4))]

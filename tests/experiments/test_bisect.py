@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.repos import AGENT, Toy, toy_tasks
 
+pytestmark = pytest.mark.slow
+
 GOOD = AGENT.replace("    # more verbs", "    if verb == 'upper':\n        return word.upper()")
 BAD = GOOD.replace("word.upper()", "word.title()")
 # A new toss for each run of a task. A task passes at the rate in its input, unless this commit broke it.
@@ -67,7 +69,6 @@ def test_bad_input_gets_a_clear_error(toy):
     assert "no task ran on" in toy.error("bisect", commits[0], "--task", "dev-1", status=1)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_noisy_runs_find_the_planted_commit(tmp_path, seed):
     rates = [0.8, 0.9, 0.7, 0.05, 0.3, 0.5, 0.95, 0.2]

@@ -25,6 +25,7 @@ def test_the_work_tree_is_measured_against_head_and_left_alone(toy):
     assert toy.commit().json("compare", "HEAD^", "HEAD")["trials"] == 0
 
 
+@pytest.mark.slow
 def test_check_fails_a_regression_beyond_noise_or_of_a_required_task(toy):
     toy.write("agent.py", BETTER).write("helper.py", HELPER).commit()
     assert toy.run("compare", "HEAD", "HEAD^", "--check", status=1).stdout.startswith("worse")
@@ -34,6 +35,7 @@ def test_check_fails_a_regression_beyond_noise_or_of_a_required_task(toy):
     assert toy.configure(gates={"must_pass": ["dev-1"]}).json("compare", "--check", status=1)["regressed"]
 
 
+@pytest.mark.slow
 def test_noisy_tasks_are_repeated(tmp_path):
     count = f"open({str(tmp_path)!r} + '/' + text, 'a')"
     coin = "random.Random(f'{text} {file.tell()}').randrange(2)"  # a new toss for each run of a task

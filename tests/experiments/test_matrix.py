@@ -6,6 +6,8 @@ from tests.campaign.test_model_calls import CLIENT, tell
 from tests.support.model_server import Error, ModelServer, Reply
 from tests.support.repos import ANSWERS, Toy, toy_tasks
 
+pytestmark = pytest.mark.slow
+
 ASKING = 'from client import ask\n\ndef solve(text):\n    return ask(f"You know: echo. Answer: {text}")\n'
 PRICES = {name: {"input": 10, "output": 0} for name in ("small", "large", "touchy")}
 
@@ -69,7 +71,6 @@ def test_each_model_gets_a_cell_and_one_that_cannot_run_is_left_out_of_the_mean(
     assert not asking.json("status")["warnings"]
 
 
-@pytest.mark.slow
 def test_an_environment_has_its_own_tasks_and_cannot_reach_the_sealed_ones(asking):
     rows = [row | {"split": "val"} for row in toy_tasks(0, 0, 8)]  # the first four are sealed at home
     asking.set_tasks(rows, "other.csv").write("other.toml", '[tasks]\npath = "other.csv"')
@@ -82,7 +83,6 @@ def test_an_environment_has_its_own_tasks_and_cannot_reach_the_sealed_ones(askin
     assert asked == {f"testword{number}" for number in range(4, 8)}
 
 
-@pytest.mark.slow
 def test_a_candidate_that_was_tuned_on_a_model_is_kept_apart(asking):
     asking.configure(harness={"model": "touchy"}).script(
         "replace('upper ', 'please upper '); print('Be polite')"
@@ -93,7 +93,6 @@ def test_a_candidate_that_was_tuned_on_a_model_is_kept_apart(asking):
     assert (result["zero_shot"]["mean"], result["adapted"]["mean"]) == (-0.75, 0.25)
 
 
-@pytest.mark.slow
 def test_all_cells_share_one_budget(asking):
     models = ("--model", "large", "--model", "touchy", "--split", "val")
     assert "does not allow" in asking.configure(budget={"trials": 20}).error("matrix", *models)

@@ -128,6 +128,7 @@ def judged(top, server, tasks=None, **grader):
     return toy
 
 
+@pytest.mark.slow
 def test_a_campaign_pays_for_the_judge_and_says_that_it_gave_the_scores(tmp_path):
     with ModelServer(fair) as server:
         toy = judged(tmp_path, server).script(teach("upper"), teach("twice"))

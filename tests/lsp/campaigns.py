@@ -4,7 +4,7 @@ import time
 
 import msgspec
 
-from harnessgit import records
+from harnessgit import events, records
 from harnessgit.store import Recorder, Repo, branch_name, edit_message
 from tests.support.repos import Folder, Toy, teach
 
@@ -58,8 +58,8 @@ class Scripted:
         self.folder, self.name, self.repo = folder, name, Repo(folder.root)
         self.recorder = Recorder(self.repo, name)
         base = self.repo.head()
-        self.candidates = [records.Candidate(number=0, commit=base, tree=self.repo.tree_of(base))]
-        started = records.Started(
+        self.candidates = [events.Candidate(number=0, commit=base, tree=self.repo.tree_of(base))]
+        started = events.Started(
             at=time.time(),
             version="0",
             base=base,
@@ -74,7 +74,7 @@ class Scripted:
             bounds=(0, 1),
             tasks={"dev": 1, "val": 1, "test": 1},
         )
-        for event in (started, records.Budgeted(candidates=30, trials=None, usd=10, minutes=None)):
+        for event in (started, events.Budgeted(candidates=30, trials=None, usd=10, minutes=None)):
             self.recorder.add(event)
         self.recorder.add(self.candidates[0])
         self.score(0, **scores)
@@ -87,7 +87,7 @@ class Scripted:
             for path, data in files.items()
         ]
         note = records.Note(summary=summary, reason=reason)
-        candidate = records.Candidate(
+        candidate = events.Candidate(
             number=number,
             parents=(parent,),
             proposer="manual",
@@ -102,7 +102,7 @@ class Scripted:
         self.recorder.keep(commit)
         self.recorder.add(self.candidates[-1])
         self.score(number, **scores)
-        self.recorder.add(records.Decided(candidate=number, standing=standing))
+        self.recorder.add(events.Decided(candidate=number, standing=standing))
         return self
 
     def score(self, number, **splits):
@@ -112,9 +112,7 @@ class Scripted:
             for task, scores in tasks.items():
                 for repeat, score in enumerate(scores):
                     said = {"state": "graded", "score": score}
-                    trial = records.Trial(
-                        tree=tree, setting="", task=task, split=split, repeat=repeat, **said
-                    )
+                    trial = events.Trial(tree=tree, setting="", task=task, split=split, repeat=repeat, **said)
                     trace = records.Trace(task=task, input=f"about {task}", seconds=0, sandbox="", **said)
                     self.recorder.add(self.recorder.add_trace(trial, msgspec.json.encode(trace)))
 

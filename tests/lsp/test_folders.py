@@ -1,8 +1,12 @@
 import subprocess
 
+import pytest
+
 from harnessgit.campaign.locks import driving
 from tests.lsp.campaigns import Scripted, new_repo
 from tests.support.repos import Folder, teach
+
+pytestmark = pytest.mark.slow
 
 
 def says_nothing(editor, file):

@@ -197,6 +197,7 @@ def test_a_later_incumbent_starts_from_the_one_that_was_accepted(editor, tmp_pat
     assert editor.texts[file] == "size = 3\n"
 
 
+@pytest.mark.slow
 def test_an_editor_without_lenses_markdown_or_questions_can_still_accept(toy):
     with editors.bare() as editor:
         agent = editor.open(toy.root / "agent.py")

@@ -1,3 +1,4 @@
+@pytest.mark.slow
 def test_a_lens_says_what_ablate_found_of_its_hunk(editor, toy):
     assert toy.json("ablate", "--split", "val")["smaller"]
     agent = editor.open(toy.root / "agent.py")

@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.support.repos import AGENT, Toy, toy_tasks
 
 
+@pytest.mark.slow
 def test_it_shows_what_the_failures_share_and_what_became_of_each_attempt(tmp_path):
     tasks = [row | {"expected": row["tags"]} for row in toy_tasks(dev=16)]
     toy = Toy(

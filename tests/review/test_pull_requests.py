@@ -124,6 +124,7 @@ def test_a_body_that_would_be_too_long_keeps_the_evidence_and_the_latest_edits(s
     assert all(part in body for part in ("earlier edits: see the commits", "Step 19", "harnessgit verify"))
 
 
+@pytest.mark.slow
 def test_collaborators_comments_steer_a_search_that_updates_the_pull_request(shared, github, origin):
     def said(body, association="MEMBER", **more):
         return {"body": body, "user": {"login": "dana"}, "author_association": association, **more}
@@ -157,6 +158,7 @@ def test_collaborators_comments_steer_a_search_that_updates_the_pull_request(sha
     assert ("stays as it is" in again.stderr, len(shared.events("look"))) == (True, 2)
 
 
+@pytest.mark.slow
 def test_gitlab_gets_merge_requests_in_its_own_words(shared, origin):
     def note(author, body, **more):
         return {

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harnessgit.records import Look, Task
+from harnessgit.events import Look
+from harnessgit.records import Task
 from harnessgit.review.report.masking import Mask
 from harnessgit.store import Ledger, Repo
 from tests.review.test_report_large import data_in
@@ -71,6 +72,7 @@ def test_the_policy_allows_only_the_pages_own_script_and_style(evolved):
     ]
 
 
+@pytest.mark.slow
 def test_no_sealed_task_is_in_it_even_where_an_edit_and_a_log_quote_them(toy):
     rows = toy.read("tasks.csv").splitlines()
     sealed_only = [row for row in rows if row.startswith("test-")]
@@ -140,6 +142,7 @@ def test_an_unproven_finalist_has_a_selection_score_and_no_gain(toy):
     assert "Selection score, on val 0.500 a lead of +25.0 points" in said
 
 
+@pytest.mark.slow
 def test_a_running_campaign_has_no_verdict_and_an_unchanged_one_no_finalist(toy):
     during = toy.top / "during.html"
     command = f"[sys.executable, '-m', 'harnessgit', 'report', '-o', {str(during)!r}]"

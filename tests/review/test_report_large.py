@@ -9,6 +9,7 @@ import pytest
 
 from harnessgit import records
 from harnessgit.campaign.catalog import Catalog
+from harnessgit.events import Budgeted, Candidate, Decided, Started, Stopped, Trial
 from harnessgit.review.report import candidates, grid, report, traces
 from harnessgit.store import Ledger, Repo
 
@@ -49,11 +50,11 @@ def invent(root, size, tasks, bounds=(0.0, 1.0), question="Where is order {}?"):
     sizes = {"dev": tasks // 2, "val": tasks - tasks // 2, "test": 40}
     names = dict.fromkeys(("version", "setting", "strategy", "proposer"), "invented")
     events = [
-        records.Started(
+        Started(
             at=2e9, base=base, folder="", pins="0" * 39 + "1", seed=1, edit=(HARNESS,), protected=(),
             bounds=bounds, tasks=sizes, **names,
         ),
-        records.Budgeted(candidates=size, trials=None, usd=5000, minutes=None),
+        Budgeted(candidates=size, trials=None, usd=5000, minutes=None),
     ]  # fmt: skip
     hardness, blobs = [rng.random() for _ in range(tasks)], {}
 
@@ -67,12 +68,12 @@ def invent(root, size, tasks, bounds=(0.0, 1.0), question="Where is order {}?"):
                 score=score, calls=chat(asked, answer), seconds=1.6, sandbox="process",
             )  # fmt: skip
             blobs[task, right] = repo.write(msgspec.json.encode(trace))
-        return records.Trial(
+        return Trial(
             tree=tree, setting="", task=f"{task:016x}", split="dev" if task % 2 else "val", state="graded",
             score=score, usd=0.002, trace=blobs[task, right],
         )  # fmt: skip
 
-    made = [records.Candidate(number=0, commit=base, tree=repo.tree_of(base))]
+    made = [Candidate(number=0, commit=base, tree=repo.tree_of(base))]
     skills, kept = [0.3], [0]
     events += [made[0], *(trial(made[0].tree, task, 0.3) for task in range(tasks))]
     for number in range(1, size + 1):
@@ -82,14 +83,14 @@ def invent(root, size, tasks, bounds=(0.0, 1.0), question="Where is order {}?"):
         source = repo.read(repo.find(made[parents[0]].tree, HARNESS)) + b"RULE_%d = True\n" % number
         tree = repo.write_changes(made[0].tree, [records.Change(HARNESS, None, records.File(source))])
         commit = repo.write_commit(tree, [made[parent].commit for parent in parents], f"Add rule {number}\n")
-        made.append(records.Candidate(number=number, parents=parents, tree=tree, commit=commit))
+        made.append(Candidate(number=number, parents=parents, tree=tree, commit=commit))
         skills.append(skills[parents[0]] + rng.gauss(-0.03, 0.04) * (1 - skills[parents[0]]))
         wins = skills[-1] > skills[kept[-1]] + 0.01
         kept += [number] * wins
         ran = range(tasks) if wins else rng.sample(range(tasks), rng.randint(1, tasks))
         events += [made[-1], *(trial(tree, task, skills[-1]) for task in ran)]
-        events.append(records.Decided(candidate=number, standing="kept" if wins else "dropped"))
-    events.append(records.Stopped(reason="outage", paused=True))
+        events.append(Decided(candidate=number, standing="kept" if wins else "dropped"))
+    events.append(Stopped(reason="outage", paused=True))
     ledger = Ledger(repo)
     for start in range(0, len(events), 20_000):
         ledger.append("invented", events[start : start + 20_000])

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.repos import AGENT, COMMENT, Toy, teach, toy_tasks
 
+pytestmark = pytest.mark.slow
+
 
 def branches(folder):
     return folder.git("for-each-ref", "--format=%(refname:short)", "refs/heads/harnessgit").split()

@@ -114,6 +114,7 @@ def test_an_altered_score_on_the_accepted_commit(clone):
     assert "mean=1" in mismatch(clone)
 
 
+@pytest.mark.slow
 def test_rerun_needs_no_traces_and_refutes_a_gain_that_is_gone(tmp_path, origin):
     flag = tmp_path / "lucky"
     flag.touch()

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.repos import Toy
 
+pytestmark = pytest.mark.slow
+
 AGENT = """\
 import pathlib
 def solve(text):

@@ -83,6 +83,7 @@ def test_it_finds_the_agent_its_prompts_and_the_tasks_and_sets_limits(repo):
         ),
     ],
 )
+@pytest.mark.slow
 def test_it_writes_a_wrapper_or_a_command_where_one_is_needed(repo, path, source, wrapper):
     written = repo.write(path, source).commit().json("init")
     assert written["files"][1:] == ([wrapper] if wrapper else [])
@@ -98,6 +99,7 @@ def test_several_arguments_come_from_columns_and_numbers_get_the_number_grader(r
     assert (config(repo)["tasks"]["input"], config(repo)["grader"]) == (["Left", "Right"], {"kind": "number"})
 
 
+@pytest.mark.slow
 def test_untracked_files_and_variables_that_the_agent_needs_are_passed_on(repo):
     agent = """
         import os
@@ -118,6 +120,7 @@ def test_untracked_files_and_variables_that_the_agent_needs_are_passed_on(repo):
 
 
 @needs_bubblewrap
+@pytest.mark.slow
 def test_a_sandbox_that_makes_the_agent_worse_is_shown_and_never_silently_kept(repo, tmp_path):
     (tmp_path / "outside").touch()
     agent = (
@@ -131,6 +134,7 @@ def test_a_sandbox_that_makes_the_agent_worse_is_shown_and_never_silently_kept(r
 
 
 @needs_bubblewrap
+@pytest.mark.slow
 def test_doctor_writes_what_is_missing_and_keeps_comments(toy, tmp_path):
     (tmp_path / "outside").touch()
     toy.write("agent.py", f"open({str(tmp_path / 'outside')!r})\n{AGENT}").configure(

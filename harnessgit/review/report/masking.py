@@ -11,8 +11,9 @@ from typing import Any
 
 from harnessgit.config import parse_config
 from harnessgit.errors import HarnessgitError
+from harnessgit.events import Started
 from harnessgit.project.pins import Pins
-from harnessgit.records import Started, Task
+from harnessgit.records import Task
 from harnessgit.store import Repo
 from harnessgit.tasks import load_tasks
 

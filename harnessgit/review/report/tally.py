@@ -10,8 +10,9 @@ import msgspec
 
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.history import History
+from harnessgit.events import Candidate, Decided, Look, Spent, Trial, Unsealed
 from harnessgit.evidence.gain import is_flip
-from harnessgit.records import Candidate, Decided, Look, Spent, Split, Trial, Unsealed
+from harnessgit.records import Split
 from harnessgit.store import Ledger
 
 
