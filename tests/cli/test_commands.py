@@ -23,7 +23,8 @@ def test_help_loads_no_library_code():
 def test_every_command_has_json_and_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs/commands.md").read_text(encoding="utf-8")
     for name, command in app.commands.items():
-        flags = [max(param.opts, key=len) for param in command.params if param.param_type_name == "option"]
+        options = [param for param in command.params if param.param_type_name == "option"]
+        flags = [max(option.opts, key=len) for option in options if not option.hidden]
         assert "--json" in flags or name == "lsp"
         row = next(line for line in manual.splitlines() if line.startswith((f"| `{name} ", f"| `{name}`")))
         assert [flag for flag in flags if flag not in row.replace("--no-", "--") + "--json"] == [], name

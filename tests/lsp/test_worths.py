@@ -1,3 +1,6 @@
+import pytest
+
+
 @pytest.mark.slow
 def test_a_lens_says_what_ablate_found_of_its_hunk(editor, toy):
     assert toy.json("ablate", "--split", "val")["smaller"]
