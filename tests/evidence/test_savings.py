@@ -101,7 +101,9 @@ def test_small_amounts_keep_their_digits():
 @pytest.mark.slow
 @pytest.mark.parametrize("world", [steady, skewed, runaways(4)], ids=["steady", "skewed", "runaways"])
 def test_an_equally_dear_candidate_is_rarely_improved(world):
-    assert improved(world, np.random.default_rng(1), 150, 64, 0.15, saving=0) <= 0.025
+    runs, level = 150, 0.025
+    two_errors = 2 * (level * (1 - level) / runs) ** 0.5
+    assert improved(world, np.random.default_rng(1), runs, 64, 0.15, saving=0) <= level + two_errors
 
 
 @pytest.mark.slow
