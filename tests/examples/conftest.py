@@ -9,6 +9,7 @@ import pytest
 from filelock import FileLock
 
 import harnessgit
+from tests.support.tools import cache_folder
 
 EXAMPLES = Path(harnessgit.__file__).parent / "examples"
 
@@ -18,8 +19,7 @@ def router(tmp_path):
     """A copy of the router example, with its model."""
     if not find_spec("onnxruntime"):
         pytest.skip("needs the onnx extra")
-    cache = Path(os.environ.get("HARNESSGIT_TEST_CACHE", "/tmp/harnessgit-test-cache")) / "huggingface"
-    cache.mkdir(parents=True, exist_ok=True)
+    cache = cache_folder("huggingface")
     folder = shutil.copytree(EXAMPLES / "router", tmp_path / "router")
     with FileLock(cache / "lock"):
         env = os.environ | {"HF_HUB_CACHE": str(cache)}

@@ -11,8 +11,8 @@ from harnessgit.errors import HarnessgitError
 from harnessgit.starting.demo import copy_example
 from tests.lsp.campaigns import AGENT
 from tests.support.browser import chromium
-from tests.support.neovim import cache_folder
 from tests.support.repos import Folder, Toy, teach
+from tests.support.tools import cache_folder
 from tests.support.vscode import code_server, pack, window
 
 pytestmark = pytest.mark.real
@@ -40,9 +40,6 @@ def host(vsix, tmp_path_factory):
 @pytest.fixture
 def demo(host, tmp_path, monkeypatch):
     """What `harnessgit demo` makes, but with a seed."""
-    import shutil
-
-    return Folder(shutil.copytree("/tmp/ed-router", tmp_path / "router"))  # TEMP
     if not find_spec("onnxruntime"):
         pytest.skip("the demo needs the onnx extra")
     monkeypatch.setenv("HF_HUB_CACHE", str(cache_folder("huggingface")))

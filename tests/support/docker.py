@@ -20,6 +20,8 @@ import docker
 import pytest
 from filelock import FileLock
 
+from tests.support.tools import cache_folder
+
 PACKAGES = ("docker.io", "containerd", "runc", "busybox-static")
 BUSYBOX_IMAGE, PYTHON_IMAGE = "harnessgit-test/busybox:local", "harnessgit-test/python:local"
 
@@ -51,8 +53,7 @@ def private_engine():
         raise NoEngine("starting one takes root on Debian or a relative")
     if not shutil.which("unshare"):
         raise NoEngine("the unshare program was not found")
-    cache = Path(os.environ.get("HARNESSGIT_TEST_CACHE", "/tmp/harnessgit-test-cache"), "docker")
-    cache.mkdir(parents=True, exist_ok=True)
+    cache = cache_folder("docker")
     with FileLock(cache / "lock"):
         programs = _unpack(cache)
         archives = {

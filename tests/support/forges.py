@@ -11,7 +11,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from tests.support.tools import fetched
+from tests.support.tools import npm_archive
 
 TOKEN = "forge-token-3b9a61c07d"
 PAGE = 2  # so that every list has pages
@@ -159,7 +159,7 @@ def _invalid(message):
 
 @functools.cache
 def github_schema():
-    package = fetched("octokit-openapi-24.0.0.tgz", "npm", "pack", "--silent", "@octokit/openapi@24.0.0")
+    package = npm_archive("@octokit/openapi@24.0.0", "octokit-openapi-24.0.0.tgz")
     with tarfile.open(package) as archive:
         return json.load(archive.extractfile("package/generated/api.github.com.json"))
 

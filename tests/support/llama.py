@@ -18,6 +18,8 @@ from typing import NamedTuple
 import pytest
 from filelock import FileLock
 
+from tests.support.tools import cache_folder
+
 MODEL = "smol"
 KEY = "dummy-llama-7c41d09e"  # long enough to be masked, and to be searched for
 CONVERTER = Path(__file__).with_name("model_gguf.py")
@@ -85,8 +87,7 @@ def llama():
 
 @contextmanager
 def llama_server():
-    cache = Path(os.environ.get("HARNESSGIT_TEST_CACHE", "/tmp/harnessgit-test-cache"), "llama").absolute()
-    cache.mkdir(parents=True, exist_ok=True)
+    cache = cache_folder("llama")
     with FileLock(cache / "lock"):
         program, weights = _program(cache), _weights(cache)
     with tempfile.TemporaryDirectory() as state, Path(state, "log").open("wb") as log:

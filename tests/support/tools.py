@@ -8,27 +8,43 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-CACHE = Path(os.environ.get("HARNESSGIT_TEST_CACHE", "/tmp/harnessgit-test-cache"))
-# Taken before the tests move HOME, under which installers keep their settings.
+# Taken before the tests move HOME, under which the installers keep their settings and downloads.
 INSTALLERS_HOME = {"HOME": str(Path.home())}
 
 
-def fetched(path, *command):
-    """A path in the cache, which the command makes if it is not there."""
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with FileLock(CACHE / f"{Path(path).parts[0]}.lock"):
-        if not (CACHE / path).exists():
-            if not shutil.which(command[0]):
-                pytest.skip(f"{command[0]} is not installed, so {path} cannot be fetched")
-            done = subprocess.run(
-                command, cwd=CACHE, env=os.environ | INSTALLERS_HOME, capture_output=True, text=True
-            )
-            if done.returncode:
-                pytest.skip(f"{path} could not be fetched: {done.stderr[-300:]}")
-    return CACHE / path
+def cache_folder(name):
+    folder = Path(os.environ.get("HARNESSGIT_TEST_CACHE", "/tmp/harnessgit-test-cache"), name).absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def install(*command):
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not on the PATH, so what this needs cannot be fetched")
+    done = subprocess.run(command, env=os.environ | INSTALLERS_HOME, capture_output=True, text=True)
+    if done.returncode:
+        pytest.skip(f"{command[0]} could not install what this needs: {(done.stdout + done.stderr)[-600:]}")
+
+
+def conda_prefix(package):
+    cache = cache_folder(package)
+    prefix, installed = cache / "env", cache / "installed"
+    with FileLock(cache / "lock"):
+        if not installed.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            channel = ["--override-channels", "--channel", "conda-forge"]
+            install("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, *channel, package)
+            installed.touch()
+    return prefix
 
 
 def conda_program(name):
-    return fetched(
-        f"{name}/bin/{name}", "micromamba", "create", "-qy", "-p", CACHE / name, "-c", "conda-forge", name
-    )
+    return conda_prefix(name) / "bin" / name
+
+
+def npm_archive(package, name):
+    archive = cache_folder("npm") / name
+    with FileLock(f"{archive}.lock"):
+        if not archive.exists():
+            install("npm", "pack", "--silent", "--pack-destination", archive.parent, package)
+    return archive

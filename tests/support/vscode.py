@@ -17,7 +17,7 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from tests.support.neovim import cache_folder, conda_prefix, install
+from tests.support.tools import cache_folder, conda_prefix, install
 
 EXTENSION = Path(__file__).parents[2] / "vscode-extension"
 SETTINGS = {
@@ -42,8 +42,6 @@ SETTINGS = {
 
 def pack(target):
     """What `make vsix` does, on a copy, so that npm installs under the test cache."""
-    if not shutil.which("npm"):
-        pytest.skip("packing the extension takes npm, which is not on the PATH")
     copy = cache_folder("vscode") / "extension"
     with FileLock(f"{copy}.lock"):
         installed = copy / "node_modules" / "installed.json"
