@@ -126,6 +126,7 @@ class Note(Record, frozen=True, kw_only=True):
     problems: tuple[str, ...] = ()  # why it was not measured
     diff: str = ""  # only where there is no commit to read it from
     focus: tuple[str, ...] = ()  # ids of the failed dev tasks that led its brief
+    first_failure: str = ""  # the start of the first one's input, since an id may be only a hash
 
 
 # Money

@@ -19,7 +19,7 @@ from harnessgit.proposers.brief import FAILURES, Brief
 from harnessgit.proposers.brief_folder import BriefFolder
 from harnessgit.proposers.job import Job, Proposal, Proposer
 from harnessgit.proposers.material import Earlier
-from harnessgit.records import Change, Meter, Note
+from harnessgit.records import Change, Meter, Note, as_text
 from harnessgit.search import Merge, Propose
 from harnessgit.store import Conflict, branch_name, edit_message, one_line
 
@@ -84,12 +84,14 @@ class Proposing:
         tree = ""
         if not problems:
             tree, fault, problems = await self._vet(job.parent, changes)
+        failures = [case for case in job.focus[:FAILURES] if not case.passed]
         note = Note(
             summary=one_line(self._mask(proposal.summary)) or _described(changes),
             reason=self._mask(proposal.reason),
             problems=tuple(map(self._mask, problems)),
             diff="" if tree else self._mask(render_diff(changes))[:MAX_DIFF_CHARS],
-            focus=tuple(case.id for case in job.focus[:FAILURES] if not case.passed),
+            focus=tuple(case.id for case in failures),
+            first_failure=one_line(self._mask(as_text(failures[0].input))) if failures else "",
         )
         number = self.record(self._parents(request, proposal), tree, fault, note, self.proposer.name)
         for text in briefs:

@@ -31,6 +31,7 @@ class Step(View, frozen=True, kw_only=True):
 class Origin(Step, frozen=True, kw_only=True):
     reason: str
     failures: tuple[str, ...]  # the dev tasks that its proposer was shown failing
+    first_failure: str  # the start of the first one's input
     regressions: int
     regression_ids: list[str]  # empty where this clone has no traces
     verdict: str | None  # of the finalist that holds this edit, if that went through the sealed test
@@ -131,6 +132,7 @@ def facts(origin: Origin) -> list[tuple[str, str]]:
     said = {
         "why": origin.reason,
         "from failures": quoted(list(origin.failures)),
+        "such as": origin.first_failure,
         "against its parent": origin.effect,
         "regressions": broken if origin.regressions else "",
         "verdict": origin.verdict,
@@ -150,6 +152,7 @@ def _origin(author: Author, found: dict[int, Author]) -> Origin:
         **{name: getattr(own, name) for name in Step.__struct_fields__},
         reason=one_line(note.reason, REASON_CHARS),
         failures=note.focus,
+        first_failure=note.first_failure,
         regressions=len(broken),
         regression_ids=sorted(filter(None, (task_id(dossier.catalog.repo, one.after) for one in broken))),
         verdict=verdict or None,

@@ -97,7 +97,7 @@ def test_review_the_demo(browser, host, demo):
 
         code.page.keyboard.press("Control+j")
         code.see(STATUS, "8/8 candidates").click()
-        code.see(ROW, "accepted").click()
+        code.see(f".sidebar {ROW}", "accepted").click()
         code.see(".multiDiffEntry", "router.py")
         code.see(ROW, "broke: 1 to 0").click()
         code.see(f".monaco-diff-editor .modified {LINE}", "scored 0")

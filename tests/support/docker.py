@@ -17,6 +17,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import docker
+import pydantic_core
 import pytest
 from filelock import FileLock
 
@@ -180,9 +181,9 @@ def _add_python(tar):
         return None if skip else member
 
     tar.add(library, f"usr/local/lib/{library.name}", filter=wanted)
-    listing = subprocess.run(
-        ["ldd", python, *library.glob("lib-dynload/*.so")], capture_output=True, text=True
-    )
+    # The SDKs are mounted from outside, and their compiled parts need libraries too.
+    compiled = [*library.glob("lib-dynload/*.so"), *Path(pydantic_core.__file__).parent.glob("*.so")]
+    listing = subprocess.run(["ldd", python, *compiled], capture_output=True, text=True)
     for path in {word for word in listing.stdout.split() if word.startswith("/") and not word.endswith(":")}:
         name = Path(path).name
         tar.add(path, path.lstrip("/") if name.startswith("ld-") else f"lib/{name}")
