@@ -130,7 +130,7 @@ def window(browser, host, place, file):
     """`place` is a folder or a .code-workspace file."""
     context = browser.new_context(viewport={"width": 1280, "height": 720})
     opened = Window(context.new_page())
-    opened.page.set_default_timeout(120_000)
+    opened.page.set_default_timeout(90_000)
     payload = json.dumps([["openFile", f"vscode-remote://{host}{quote(str(file))}"]])
     query = {"folder" if place.is_dir() else "workspace": place, "payload": payload}
     try:
