@@ -228,6 +228,11 @@ def _search_caveats(campaign: Campaign) -> Iterator[str]:
     judging = campaign.runner.site.judging
     if any(trial.cost is None for trial in trials) or (judging and judging.unpriced):
         yield "A model's price is unknown, so its calls are missing from the spend. Add it to [prices]."
+    if failed := [one.number for one in candidates if one.fault == "failed"]:
+        yield (
+            f"The proposer failed {len(failed)} of {len(candidates) - 1} times. "
+            f"`harnessgit show {campaign.history.name}/{failed[-1]}` says why."
+        )
     if flagged := [str(one.number) for one in candidates if one.fault == "flagged"]:
         yield (
             f"The safety checks flagged candidate {', '.join(flagged[:10])}, which was not measured: "

@@ -1,4 +1,4 @@
-"""Where candidates have landed on the current branch. A squash loses trailers, so content decides."""
+"""Where candidates have landed on the current branch. Where a squash lost the trailers, content decides."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -47,10 +47,11 @@ def landings(repo: Repo, history: History, among: Sequence[int] | None = None) -
         ]
         for place in undone:
             found[place] = replace(found[place], undone_by=commit)
-        named = [n for n in edits if ("Harness-Candidate", f"{history.name}/{n}") in said]
-        # A candidate brings its ancestors' edits too, so the one with the longest line is what landed.
-        brought = named or [n for n, edit in edits.items() if _brings(repo, edit, before, commit, touched)]
+        brought = [n for n in edits if ("Harness-Candidate", f"{history.name}/{n}") in said]
+        if not brought and not _names_another_campaign(said, history):
+            brought = [n for n, edit in edits.items() if _brings(repo, edit, before, commit, touched)]
         if brought and not undone:
+            # A candidate brings its ancestors' edits too, so the one with the longest line is what landed.
             number = max(brought, key=lambda n: len(history.lineage(n)))
             if standing and _is_next_step(repo, history.candidates[number], found[-1], commit):
                 before = found.pop().before
@@ -70,6 +71,11 @@ def common_start(repo: Repo, history: History, candidate: Candidate) -> str:
     """Its nearest ancestor that is already on this branch, or else its edits would meet themselves."""
     here = {landing.candidate for landing in landings(repo, history) if not landing.undone_by}
     return next(one for one in history.lineage(candidate.number) if one.number in {0, *here}).tree
+
+
+def _names_another_campaign(said: Sequence[tuple[str, str]], history: History) -> bool:
+    """Then a candidate of ours did not land, even if that one happens to make its edits too."""
+    return any(key == "Harness-Candidate" and not name.startswith(f"{history.name}/") for key, name in said)
 
 
 def _brings(repo: Repo, edit: Edit, before: str, commit: str, touched: set[str]) -> bool:

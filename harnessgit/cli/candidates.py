@@ -18,7 +18,10 @@ FROM_TRAILERS = "from its branches alone; `harnessgit sync --no-push` fetches th
 
 def print_log(campaigns: Sequence[tuple[Status | None, list[Row]]]) -> None:
     if not campaigns:
-        say("This repo has no campaign yet. `harnessgit evolve` starts one.")
+        say(
+            "This repo has no campaign yet. `harnessgit evolve` starts one, and `harnessgit sync` "
+            "fetches those of other clones."
+        )
     for status, rows in campaigns:
         about = (state(word(status)), "  ", headline(status)) if status else (FROM_TRAILERS,)
         out.print(text((rows[0].id.partition("/")[0], "bold"), "  ", *about))

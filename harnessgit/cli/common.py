@@ -61,7 +61,7 @@ def agreed(doubt: str, question: str, flag: str) -> None:
     from harnessgit.cli.output import safe
 
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        raise InputError(doubt, hint=f"{question} Then pass {flag}.")
+        raise InputError(doubt, hint=f"To go on all the same, pass {flag}.")
     if not click.confirm(f"{safe(doubt)}.\n{question}", err=True):
         raise HarnessgitError("nothing was changed")
 

@@ -35,6 +35,8 @@ def report(campaign: str | None, output: str) -> Answer:
     if output == "-":
         return Answer(value | {"html": made.html.decode()}, print_page)
     path = Path(output).absolute()
+    if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output} exists and is no HTML page", hint="Give --output another name.")
     try:
         path.write_bytes(made.html)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:

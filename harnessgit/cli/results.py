@@ -13,7 +13,7 @@ from harnessgit.campaign.headline import (
 )
 from harnessgit.campaign.views import Status
 from harnessgit.cli.output import Part, columns, duration, say, state, text
-from harnessgit.evidence.wording import amount, points
+from harnessgit.evidence.wording import amount, count, points
 
 if TYPE_CHECKING:
     from harnessgit.campaign.plan import Plan
@@ -31,14 +31,14 @@ def print_status(status: Status) -> None:
     if status.gates:
         columns((name, state(gate.result), gate.detail) for name, gate in status.gates.items())
         say()
-    trials = f"{spent.trials:,} trials"
+    work = f"{count(spent.candidates, 'candidate')}, {count(spent.trials, 'trial')}"
     ending = f"; the search ended because {why_stopped(status)}" if status.verdict else ""
     rows: list[tuple[Part, Part]] = [(("note", "yellow"), caveat) for caveat in status.caveats]
     rows += [(("note", "yellow"), advice) for advice in filter(None, [what_would_settle(status)])]
     rows += [("retries", said) for said in filter(None, [what_retries_do(status)])]
     rows += [(("warning", "yellow"), warning) for warning in status.warnings]
     time = duration(60 * (spent.minutes or 0))
-    rows.append(("spent", f"{spent.candidates} candidates, {trials}, {dollars(spent.usd)}, {time}{ending}"))
+    rows.append(("spent", f"{work}, {dollars(spent.usd)}, {time}{ending}"))
     rows += [("next", step) for step in filter(None, [_next_step(status)])]
     columns(rows)
 
@@ -51,13 +51,14 @@ def _next_step(status: Status) -> str | None:
     if not status.best:
         return "`harnessgit log` shows what was tried"
     look = f"`harnessgit show {status.best.id}` and `harnessgit diff {status.best.id}` to review it"
-    return f"{look}, then `harnessgit accept` or `harnessgit pr`" if status.verdict == "improved" else look
+    land = f", then `harnessgit accept {status.best.id}` or `harnessgit pr {status.best.id}`"
+    return look + land * (status.verdict == "improved")
 
 
 def print_plan(plan: "Plan") -> None:
     budget, expected = plan.budget, plan.expected
     caps = [
-        f"{budget.candidates} candidates",
+        count(budget.candidates, "candidate"),
         budget.trials and f"{budget.trials:,} trials",
         dollars(budget.usd),
     ]

@@ -22,13 +22,13 @@ campaign_option = click.option("--campaign", metavar="NAME", help="Default: the 
     "--resume", is_flag=False, flag_value="", metavar="[CAMPAIGN]", help="Go on with the latest, or this."
 )
 @click.option("--dry-run", is_flag=True, help="Say what it would cost and could show. Spends nothing.")
-@click.option("--candidates", type=int, help="Cap on proposals.")
-@click.option("--trials", type=int, help="Cap on runs of the agent.")
+@click.option("--candidates", type=click.IntRange(1), help="Cap on proposals.")
+@click.option("--trials", type=click.IntRange(1), help="Cap on runs of the agent.")
 @click.option("--usd", type=float, help="Cap on dollars.")
 @click.option("--minutes", type=float, help="Cap on running time.")
 @click.option("--proposer", metavar="KIND", help="anthropic, openai, command, operators or manual.")
 @click.option("--strategy", metavar="NAME", help="race or greedy.")
-@click.option("--workers", type=int, help="Trials that run at once.")
+@click.option("--workers", type=click.IntRange(1), help="Trials that run at once.")
 @click.option("--seed", type=int, help="Seeds the search.")
 @click.option(
     "--sealed",

@@ -115,7 +115,10 @@ def verify(campaign: str | None, rerun: bool) -> Answer:
         found = msgspec.structs.replace(found, ok=False, mismatch=f"{said}, which is more than luck explains")
 
     def show() -> None:
-        counts = ", ".join(f"{size:,} {what}" for what, size in found.checked.items())
+        counts = ", ".join(
+            f"{size:,} {what.removesuffix('s') if size == 1 else what}"
+            for what, size in found.checked.items()
+        )
         rows: list[tuple[Part, Part]] = [
             (("mismatch", "bold red"), found.mismatch)
             if found.mismatch

@@ -40,6 +40,11 @@ def doubt(catalog: Catalog, history: History, candidate: Candidate) -> str | Non
             return f"{name} was rejected in review"
         case "rebased":
             return f"{name} was rebased, so its scores are stale"
+    if _has_more_commits(catalog.repo, candidate):
+        return (
+            f"{candidate.branch} has changes beyond {name}, which would be left out "
+            f"(`harnessgit evolve --from {candidate.branch}` measures them)"
+        )
     if candidate != history.best or not result.verdict:
         return f"{name} is unproven: it has not been through the sealed test"
     return None if result.verdict == "improved" else f"{name} is {result.verdict}: {headline(result)}"
@@ -47,6 +52,8 @@ def doubt(catalog: Catalog, history: History, candidate: Candidate) -> str | Non
 
 def accept(catalog: Catalog, history: History, candidate: Candidate, commit: bool = True) -> Decided:
     repo, name = catalog.repo, f"{history.name}/{candidate.number}"
+    if commit and (branch := repo.current_branch() or "").startswith("harnessgit/"):
+        raise InputError(f"{branch} is a candidate's branch", hint="Switch to your own branch first.")
     try:
         tree = repo.merge(common_start(repo, history, candidate), repo.head(), candidate.tree)
     except Conflict as conflict:
@@ -118,6 +125,11 @@ def title(catalog: Catalog, history: History, candidate: Candidate) -> str:
     return catalog.note(candidate).summary + (f", and {more} earlier edit{'s' * (more > 1)}" if more else "")
 
 
+def _has_more_commits(repo: Repo, candidate: Candidate) -> bool:
+    tip = repo.resolve(candidate.branch) if candidate.branch else None
+    return tip is not None and repo.tree_of(tip) != candidate.tree
+
+
 def _apply(repo: Repo, tree: str, text: str | None) -> list[str]:
     files = [path for path, _, _ in repo.differences(repo.head(), tree)]
     if files:
@@ -131,11 +143,20 @@ def _last_landing(catalog: Catalog, name: str | None) -> tuple[History, Landing]
     for history in [wanted[0]] if wanted else map(catalog.campaign, catalog.names):
         for landing in landings(repo, history):
             is_wanted = not landing.undone_by and (not wanted or landing.candidate == wanted[1].number)
-            if is_wanted and (not last or repo.descends(landing.commit, last[1].commit)):
+            if is_wanted and (not last or _outranks(repo, (history, landing), last)):
                 last = history, landing
     if not last:
         raise InputError(
             f"{name} is not on this branch" if name else "no accepted candidate is on this branch",
-            hint="If it was merged on the forge, pull first. `git restore` undoes one that is not committed.",
+            hint="If it was merged on the forge, pull first. If it came with a later candidate, name that "
+            "one. `git restore` undoes one that is not committed.",
         )
     return last
+
+
+def _outranks(repo: Repo, one: tuple[History, Landing], other: tuple[History, Landing]) -> bool:
+    """The later landing. Of two in one commit, it is the one that makes the other's edits too."""
+    if one[1].commit != other[1].commit:
+        return repo.descends(one[1].commit, other[1].commit)
+    ours, theirs = (history.candidates[landing.candidate].tree for history, landing in (one, other))
+    return all(repo.holds(ours, *change) for change in repo.differences(other[0].started.base, theirs))

@@ -58,6 +58,11 @@ class Written(View, frozen=True, kw_only=True):
 
 
 def init(start: Path, hints: Hints, watcher: Watcher, environ: Mapping[str, str]) -> Written:
+    if hints.proposer == "command":
+        raise InputError(
+            "a command proposer needs its command line",
+            hint="Run init without --proposer, then set [proposer] kind and command in the file.",
+        )
     repo, root = Repo(start), start.resolve()
     path = root / FILE_NAME
     if path.exists() and not hints.force:

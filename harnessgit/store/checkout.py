@@ -49,7 +49,8 @@ def uncommitted(folder: Path) -> list[str]:
     """Paths under a folder, and relative to it, that differ from HEAD or are untracked and not ignored."""
     prefix = git(folder, "rev-parse", "--show-prefix").rstrip("\n")
     status = git(folder, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", ".")
-    return [line[3:].removeprefix(prefix) for line in status.split("\0") if line]
+    paths = [line[3:].removeprefix(prefix) for line in status.split("\0") if line]
+    return [path for path in paths if not path.endswith("harnessgit-report.html")]  # our own, and no edit
 
 
 def work_tree(folder: Path, paths: Sequence[str]) -> str:

@@ -28,7 +28,7 @@ class Remote:
         if not names or (name and name not in names):
             raise InputError(
                 f"this repo has no remote {name or ''}".strip(),
-                hint="Add one with `git remote add origin URL`.",
+                hint=f"It has {', '.join(names)}." if names else "Add one with `git remote add origin URL`.",
             )
         self.repo = repo
         self.name = name or ("origin" if "origin" in names else names[0])

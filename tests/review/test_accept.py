@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.repos import AGENT
+from tests.support.repos import AGENT, teach
 
 
 def test_accept_is_one_commit_with_the_evidence_and_rollback_reverts_it(evolved):
@@ -90,3 +90,36 @@ def test_a_reason_for_rejecting_reaches_later_briefs_and_not_the_ledger(evolved)
     assert (evolved.states()[4], "rejected in review" in evolved.error("accept")) == ("rejected", True)
     assert '"Handle reverse" was rejected: Use a table of verbs.' in evolved.json("brief")["text"]
     assert "table of verbs" not in str(evolved.events())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_trailers", [True, False])
+def test_rollback_is_not_misled_by_a_later_candidate_with_part_of_the_change(toy, has_trailers):
+    def rule(path):
+        return f"pathlib.Path({path!r}).write_text('rule')"
+
+    toy.configure(harness={"edit": ["agent.py", "*.txt"]})
+    whole = toy.script(f"{teach('upper')}; {rule('a.txt')}").commit().json("evolve")["best"]["id"]
+    toy.script(rule("a.txt")).run("evolve")
+    start = toy.git("rev-parse", "HEAD")
+    toy.run("accept", whole, "--force", "--commit" if has_trailers else "--no-commit")
+    if has_trailers:
+        assert "accepted" not in toy.states()
+    else:
+        toy.commit("Squashed")
+    assert toy.json("rollback")["candidate"] == whole
+    assert toy.git("diff", start, "HEAD") == ""
+
+
+def test_a_candidates_branch_takes_no_acceptance_and_a_commit_on_it_is_not_dropped_unsaid(evolved):
+    evolved.git("switch", evolved.result["best"]["branch"])
+    assert "Switch to your own branch" in evolved.error("accept", "1", "--force")
+    evolved.write("mine.txt", "a fix").commit().git("switch", "main")
+    assert "would be left out" in " ".join(evolved.error("accept").split())
+
+
+def test_a_report_replaces_no_source_and_is_no_uncommitted_work(evolved):
+    assert "no HTML page" in evolved.error("report", "--output", "agent.py")
+    assert evolved.read("agent.py") == AGENT
+    evolved.run("report")
+    assert "The two have the same files." in evolved.json("compare")["caveats"]
