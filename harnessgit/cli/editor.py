@@ -1,5 +1,6 @@
 """blame and lsp."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,8 +29,11 @@ def blame(file: Path, line: int | None) -> Answer:
 @click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # some clients always pass it
 def lsp() -> None:
     """Run the language server on stdin and stdout. Your editor starts this."""
+    # The protocol's types and a campaign's events are many and long-lived, so tracing them is wasted time.
+    gc.set_threshold(100_000)
     from harnessgit_lsp.server import serve
 
+    gc.freeze()
     serve()
 
 
