@@ -58,8 +58,9 @@ class Index:
         self._db.close()
 
     def events(self, campaign: str) -> list[AnyEvent]:
-        """A campaign's events in order, all but its trials."""
-        rows = self._db.execute("SELECT body FROM events WHERE campaign = ? ORDER BY file, line", [campaign])
+        """A campaign's events in order, but for its trials and the answers that only resuming needs."""
+        query = "SELECT body FROM events WHERE campaign = ? AND kind != 'Answered' ORDER BY file, line"
+        rows = self._db.execute(query, [campaign])
         return [decoder.decode(body) for (body,) in rows]
 
     def everywhere(self, kind: type[E]) -> list[tuple[str, E]]:

@@ -27,8 +27,9 @@ class Placed(NamedTuple):
 @lru_cache(maxsize=64)
 def place(path: str, before: Lines, after: Lines, now: Lines) -> tuple[Placed, ...]:
     found = []
-    for old, new in _joined(before, hunks(before, after)):
-        if now in (before, after):
+    is_unedited = now in (before, after)
+    for old, new in _joined(before, after):
+        if is_unedited:
             fit: tuple[Fit, Span] | None = ("fits", old) if now == before else ("applied", new)
         else:
             fit = _search(path, before, old, new.of(after), now)
@@ -46,10 +47,11 @@ def applied(lines: Lines, placed: list[Placed]) -> Lines:
     return tuple(result)
 
 
-def _joined(before: Lines, found: tuple[Hunk, ...]) -> list[Hunk]:
+@lru_cache(maxsize=16)
+def _joined(before: Lines, after: Lines) -> list[Hunk]:
     """Hunks with only blank lines between them are one: blank lines are no context."""
     joined: list[Hunk] = []
-    for old, new in found:
+    for old, new in hunks(before, after):
         if joined and not "".join(before[joined[-1].old.end : old.start]).strip():
             first = joined.pop()
             old, new = Span(first.old.start, old.end), Span(first.new.start, new.end)
@@ -76,6 +78,7 @@ def _search(path: str, before: Lines, span: Span, written: Lines, now: Lines) ->
     return None if has_strayed else (found[0], there)
 
 
+@lru_cache(maxsize=1024)  # a keystroke leaves all symbols but one as they were
 def _by_context(before: Lines, span: Span, written: Lines, now: Lines) -> tuple[Fit, Span] | None:
     old, text = (EDGE, *before, EDGE), _text((EDGE, *now, EDGE))
     (start, end), removed = _moved(span, 1), span.of(before)
