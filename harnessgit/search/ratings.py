@@ -103,7 +103,10 @@ class Ratings:
         design = np.vstack([has, has - likeness * has[parents]])
         trials = np.vstack([counts * ~is_paired, counts * is_paired / (1 - likeness**2)])
         weights = trials * np.vstack([slopes, slopes])
-        pulls = trials * np.vstack([errors, errors - likeness * errors[parents]])
+        # Where a child is sure to pass or fail, it cannot repeat its parent's errors. To expect that would
+        # pull its level on for ever.
+        room = np.minimum(1, 4 * slopes / (slopes[parents] + 1e-12))
+        pulls = trials * np.vstack([errors, errors - room * likeness * errors[parents]])
         on_ease = np.append(np.ones(len(has)), 1 - likeness)
 
         # Ease is solved for task by task, so only a matrix of edits is inverted.

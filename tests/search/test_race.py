@@ -10,7 +10,7 @@ from harnessgit.search import Measure, Result, Search, greedy, race
 from harnessgit.search.field import Field
 from harnessgit.search.ratings import PRIOR, Ratings
 from harnessgit.search.worth import price_of_a_trial, worth_of_a_trial, worth_of_news
-from tests.benchmarks.harnesses import STANDARD, Simulation
+from tests.benchmarks.harnesses import STANDARD, WORLDS, Simulation
 from tests.benchmarks.in_memory import WORKERS, Campaign
 from tests.search.scripted import Scripted, finish, passing, trials
 
@@ -136,3 +136,15 @@ def test_a_trial_is_worth_most_in_a_close_call():
 def test_the_price_of_a_trial_falls_with_the_budget_and_has_a_ceiling():
     one, two, some, many = (price_of_a_trial(PRIOR, 0.1, allowance) for allowance in (1, 2, 50, 500))
     assert one == two > some > 10 * many > 0
+
+
+def test_no_rating_runs_away_where_scores_have_no_noise(monkeypatch):
+    update, levels = Ratings.update, []
+
+    def watched(ratings, *candidates):
+        update(ratings, *candidates)
+        levels.append(max(ratings.means.values()) - min(ratings.means.values()))
+
+    monkeypatch.setattr(Ratings, "update", watched)
+    finish(race, Simulation(WORLDS["no noise"], 2, 2000, 80))
+    assert max(levels) < 2  # in ranges of the score
