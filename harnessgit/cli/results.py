@@ -31,7 +31,7 @@ def print_status(status: Status) -> None:
     if status.gates:
         columns((name, state(gate.result), gate.detail) for name, gate in status.gates.items())
         say()
-    work = f"{count(spent.candidates, 'candidate')}, {count(spent.trials, 'trial')}"
+    work = f"{count(spent.candidates, 'candidate')}, {count(spent.trials or 0, 'trial')}"
     ending = f"; the search ended because {why_stopped(status)}" if status.verdict else ""
     rows: list[tuple[Part, Part]] = [(("note", "yellow"), caveat) for caveat in status.caveats]
     rows += [(("note", "yellow"), advice) for advice in filter(None, [what_would_settle(status)])]
