@@ -104,7 +104,7 @@ def test_rollback_is_not_misled_by_a_later_candidate_with_part_of_the_change(toy
     start = toy.git("rev-parse", "HEAD")
     toy.run("accept", whole, "--force", "--commit" if has_trailers else "--no-commit")
     if has_trailers:
-        assert "accepted" not in toy.states()
+        assert toy.states() == ["base", "accepted", "base", "dropped"]
     else:
         toy.commit("Squashed")
     assert toy.json("rollback")["candidate"] == whole
