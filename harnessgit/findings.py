@@ -2,18 +2,14 @@
 
 from typing import Literal
 
-import msgspec
+from harnessgit.records import Record
 
 WorthWord = Literal["helps", "hurts", "no effect", "unclear", "needed", "not measured"]
 CellWord = Literal["better", "worse", "unclear", "invalid"]
 Changes = Literal["nothing", "model", "environment", "both"]
 
 
-class Finding(msgspec.Struct, frozen=True, kw_only=True):
-    pass
-
-
-class Effect(Finding, frozen=True, kw_only=True):
+class Effect(Record, frozen=True, kw_only=True):
     """One version's score less another's on dev and val, in the grader's units, with a 95% interval."""
 
     estimate: float
@@ -23,7 +19,7 @@ class Effect(Finding, frozen=True, kw_only=True):
     repeats: int
 
 
-class Worth(Finding, frozen=True, kw_only=True):
+class Worth(Record, frozen=True, kw_only=True):
     """What a candidate loses without one hunk."""
 
     file: str  # in the ledger the hash of its path, which a proposer may have chosen
@@ -35,7 +31,7 @@ class Worth(Finding, frozen=True, kw_only=True):
     dead_weight: bool  # the smaller candidate leaves it out
 
 
-class Cell(Finding, frozen=True, kw_only=True):
+class Cell(Record, frozen=True, kw_only=True):
     """A candidate against its base, with one model in one environment."""
 
     model: str | None  # None: whichever the harness asks for

@@ -87,7 +87,7 @@ def verify(campaign: str | None, rerun: bool) -> Answer:
     from harnessgit.campaign.catalog import Catalog
     from harnessgit.cli.output import Part, columns, state
     from harnessgit.cli.progress import Terminal
-    from harnessgit.evidence.wording import money
+    from harnessgit.evidence.wording import count, money
     from harnessgit.review import rerun as again
     from harnessgit.review import verify as library
     from harnessgit.store import Repo
@@ -115,10 +115,7 @@ def verify(campaign: str | None, rerun: bool) -> Answer:
         found = msgspec.structs.replace(found, ok=False, mismatch=f"{said}, which is more than luck explains")
 
     def show() -> None:
-        counts = ", ".join(
-            f"{size:,} {what.removesuffix('s') if size == 1 else what}"
-            for what, size in found.checked.items()
-        )
+        counts = ", ".join(count(size, what.removesuffix("s")) for what, size in found.checked.items())
         rows: list[tuple[Part, Part]] = [
             (("mismatch", "bold red"), found.mismatch)
             if found.mismatch

@@ -19,6 +19,7 @@ from pathlib import Path
 from harnessgit.models import Gateway, Prices, Rules
 from harnessgit.runner.wallet import Wallet
 from tests.models.kit import APIS, Harness
+from tests.support.keys import forget_model_variables
 from tests.support.model_server import ModelServer
 
 TARGET_MS = 5
@@ -59,8 +60,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=300, help="pairs of calls in each row")
     calls = parser.parse_args().calls
-    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
-        del os.environ[name]
+    forget_model_variables()
     os.environ["no_proxy"] = "*"
 
     spawn = multiprocessing.get_context("spawn")

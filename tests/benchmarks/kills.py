@@ -3,7 +3,6 @@
 The harness reports each run to a loopback socket, so what was redone is known apart from the ledger.
 """
 
-import os
 import random
 import socket
 import sys
@@ -16,8 +15,9 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.keys import forget_model_variables
 from tests.support.repos import AGENT, COMMENT, Toy, teach, toy_tasks
-from tests.support.slots import eventually
+from tests.support.slots import eventually, is_alive
 
 WORKERS, TRIALS = 4, 900
 
@@ -58,16 +58,8 @@ def kill_once(toy, moment, finished):
     )
 
 
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
 def main(wanted):
-    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
-        del os.environ[name]
+    forget_model_variables()
     rng, finished, losses, ends = random.Random(0), [], [], Counter()
     with socket.socket(type=socket.SOCK_DGRAM) as server, tempfile.TemporaryDirectory() as top:
         server.bind(("127.0.0.1", 0))

@@ -18,6 +18,7 @@ import psutil
 from harnessgit import events
 from tests.lsp import editor as editors
 from tests.lsp.campaigns import Scripted, new_repo
+from tests.support.keys import forget_model_variables
 
 FIRST_LENS_SECONDS, REQUEST_MS, MEMORY_MB = 1.5, 50, 200
 FUNCTIONS, KEPT_SHARE, STARTS, REQUESTS = 80, 0.02, 5, 200
@@ -133,8 +134,7 @@ def main():
     parser.add_argument("--tasks", type=int, default=20, help="trials of each candidate")
     parser.add_argument("--keep", type=Path, help="build the repo here, or use the one that is here")
     options = parser.parse_args()
-    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
-        del os.environ[name]
+    forget_model_variables()
     with tempfile.TemporaryDirectory() as scratch:
         root = (options.keep or Path(scratch)).resolve()
         if not (root / ".git").exists():

@@ -138,4 +138,4 @@ def test_a_person_can_be_the_proposer(toy):
     "words", [["--usd", "-1"], ["--usd", "nan"], ["--workers", "0"], ["--strategy", "rase"], ["--finish"]]
 )
 def test_a_bad_flag_is_wrong_usage(toy, words):
-    assert toy.error("evolve", *words).startswith(("error: ", "Usage: "))
+    assert toy.error("evolve", *words).startswith("Usage: " if "--workers" in words else "error: ")

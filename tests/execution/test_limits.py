@@ -12,7 +12,7 @@ import pytest
 
 from harnessgit.errors import Cancelled
 from harnessgit.execution import Program
-from tests.support.slots import SOLVE, agent, eventually, marked_processes, shell
+from tests.support.slots import SOLVE, agent, eventually, is_alive, marked_processes, shell
 
 # It and its grandchild ignore SIGTERM. The grandchild is an orphan in a session of its own.
 STUBBORN = """
@@ -109,13 +109,6 @@ def test_nothing_lives_on_after_the_driver_is_killed(project, tmp_path, mark):
 
         with docker.APIClient(base_url=os.environ["DOCKER_HOST"]) as api:
             assert eventually(lambda: not api.containers(all=True))
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_passing_a_limit_fails_that_trial_alone(project):

@@ -79,6 +79,13 @@ def marked_processes(mark):
     ]
 
 
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def eventually(condition, seconds=20):
     deadline = time.monotonic() + seconds
     while not (value := condition()) and time.monotonic() < deadline:
