@@ -16,10 +16,13 @@ from urllib.parse import quote, urlencode
 import psutil
 import pytest
 from filelock import FileLock
+from playwright.sync_api import TimeoutError as PageTimeout
 
 from tests.support.tools import cache_folder, conda_prefix, install
 
 EXTENSION = Path(__file__).parents[2] / "vscode-extension"
+PICKS = ".quick-input-list .monaco-list-row"
+PALETTE_TRIES = 8
 SETTINGS = {
     "chat.disableAIFeatures": True,
     "editor.minimap.enabled": False,
@@ -113,12 +116,20 @@ class Window:
         return self.see(".codelens-decoration a", text)
 
     def command(self, title):
-        self.page.keyboard.press("F1")
-        self.see(".quick-input-box input").fill(f">{title}")
-        self.pick(title)
+        """While a window starts, its palette may lack the command, or lose the focus and close."""
+        for tries_left in reversed(range(PALETTE_TRIES)):
+            self.page.keyboard.press("F1")
+            try:
+                self.page.locator(".quick-input-box input").fill(f">{title}", timeout=10_000)
+                self.page.locator(PICKS, has_text=title).locator("visible=true").first.click(timeout=10_000)
+                return
+            except PageTimeout:
+                if not tries_left:
+                    raise
+                self.page.keyboard.press("Escape")
 
     def pick(self, text):
-        self.see(".quick-input-list .monaco-list-row", text).click()
+        self.see(PICKS, text).click()
 
     def shoot(self, name, **options):
         """Screenshots stay in the test cache, to be looked at."""
