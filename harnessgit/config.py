@@ -148,7 +148,7 @@ class Grader(Table, frozen=True, kw_only=True):
 
 class Proposer(Table, frozen=True, kw_only=True):
     kind: Annotated[
-        Literal["anthropic", "openai", "command", "operators", "manual"] | None,
+        Literal["anthropic", "openai", "command", "operators", "manual", "self"] | None,
         doc("What writes the edits. There is no default, so money goes only where you chose."),
     ] = None
     model: Annotated[str | None, doc("The model, for `anthropic` and `openai`.")] = None
@@ -168,7 +168,18 @@ class Proposer(Table, frozen=True, kw_only=True):
 
 
 class Search(Table, frozen=True, kw_only=True):
-    strategy: Annotated[str, doc("`race` or `greedy`.")] = "race"
+    strategy: Annotated[
+        str, doc("A [strategy](strategies.md), `module:name` for your own, or several with commas between.")
+    ] = "race"
+    settings: Annotated[
+        dict[str, dict[str, Any]], doc("By strategy, as in `[search.settings.gepa]` and `minibatch = 10`.")
+    ] = {}
+    provider: Annotated[
+        Literal["anthropic", "openai"] | None,
+        doc("Whose model a strategy asks, to label, criticise or judge. Unset: the proposer's."),
+    ] = None
+    model: Annotated[str | None, doc("That model.")] = None
+    base_url: Annotated[str | None, doc("Another server that speaks the same protocol.")] = None
     goal: Annotated[Goal, doc("`cost` seeks the same quality for less, by a search of its own.")] = "quality"
     margin: Annotated[Span, doc("For `cost`: the mean score that may be lost, in the grader's units.")] = (
         MARGIN
@@ -177,6 +188,8 @@ class Search(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.goal != "cost" and self.margin != MARGIN:
             raise ValueError('margin is for goal = "cost"')
+        if bool(self.provider) != bool(self.model) or (self.base_url and not self.model):
+            raise ValueError('a model of its own needs model, and provider = "anthropic" or "openai"')
 
     @property
     def chosen(self) -> str:
