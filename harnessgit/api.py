@@ -1,8 +1,9 @@
 """The public Python API. Each function is the command of the same name, and returns what `--json` prints."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from harnessgit.campaign import driver, views
 from harnessgit.campaign.catalog import Catalog
@@ -22,6 +23,7 @@ def evolve(
     minutes: float | None = None,
     proposer: str | None = None,
     strategy: str | None = None,
+    settings: Mapping[str, Any] | None = None,
     workers: int | None = None,
     seed: int | None = None,
     sealed: Literal["auto", "open", "keep"] = "auto",
@@ -38,6 +40,7 @@ def evolve(
         minutes=minutes,
         proposer=proposer,
         strategy=strategy,
+        settings=settings or {},
         workers=workers,
         seed=seed,
         sealed=sealed,

@@ -188,6 +188,8 @@ class Search(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.goal != "cost" and self.margin != MARGIN:
             raise ValueError('margin is for goal = "cost"')
+        if len(set(self.names)) < len(self.names) or not all(self.names):
+            raise ValueError("strategy must name each strategy once, with commas between them")
         if bool(self.provider) != bool(self.model) or (self.base_url and not self.model):
             raise ValueError('a model of its own needs model, and provider = "anthropic" or "openai"')
 
@@ -195,6 +197,15 @@ class Search(Table, frozen=True, kw_only=True):
     def chosen(self) -> str:
         """The strategy that runs."""
         return "thrift" if self.goal == "cost" else self.strategy
+
+    @property
+    def names(self) -> list[str]:
+        return [name.strip() for name in self.chosen.split(",")]
+
+    @property
+    def files(self) -> list[str]:
+        """Where the user's own strategies would be."""
+        return [path for path in map(strategy_file, self.names) if path]
 
     @property
     def may_lose(self) -> float:
@@ -317,6 +328,12 @@ def check_config(tables: dict[str, Any]) -> Config:
             problem = 'must look like "module:function"'
         where = f"[{table}] {key}".rstrip() + ": " if table else ""
         raise InputError(f"{FILE_NAME}: {where}{problem}", hint="docs/config.md lists every key.") from None
+
+
+def strategy_file(name: str) -> str | None:
+    """For `module:name`."""
+    module, colon, _ = name.partition(":")
+    return f"{module.removesuffix('.py').replace('.', '/')}.py" if colon else None
 
 
 def override(config: Config, table: str, **values: Any) -> Config:

@@ -1,6 +1,6 @@
 """What the ledger holds. It is shared, so events have hashes, numbers and rules, and never task text."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from harnessgit.findings import Cell, Effect, Worth
 from harnessgit.records import Gain, Gate, Goal, Record, RetryBaseline, Split, TrialState, VerdictWord
@@ -32,6 +32,8 @@ class Started(Event, frozen=True, kw_only=True):
     goal: Goal = "quality"
     margin: float = 0.0  # the mean score that may be lost
     judge: str = ""  # the model that gives the scores, if one does
+    settings: dict[str, Any] = {}  # of the strategy
+    rivals: tuple[str, ...] = ()  # where strategies are compared: their campaigns, this one among them
 
 
 class Budgeted(Event, frozen=True, kw_only=True):
@@ -73,6 +75,7 @@ class Answered(Event, frozen=True, kw_only=True):
     key: int
     request: str  # its hash, to notice a replay that goes another way
     candidate: int | None = None
+    reply: str = ""  # blob id of a model's answer
     candidates_left: int  # what the budget then allowed the search
     trials_left: int | None
 
@@ -87,10 +90,23 @@ class Decided(Event, frozen=True, kw_only=True):
     standing: Standing
 
 
+class Noted(Event, frozen=True, kw_only=True):
+    """What the strategy has to say, in place of what it said before."""
+
+    notes: str  # blob id
+
+
+class Chosen(Event, frozen=True, kw_only=True):
+    """Of this campaign and its rivals, the one that may open the sealed test."""
+
+    at: float
+    campaign: str
+
+
 class Spent(Event, frozen=True, kw_only=True):
     """Money that went on something other than a trial."""
 
-    on: Literal["proposer", "setup", "cancelled"]
+    on: Literal["proposer", "strategy", "setup", "cancelled"]
     usd: float | None  # None: not seen
 
 
@@ -205,6 +221,8 @@ AnyEvent = (
     | Searching
     | Answered
     | Decided
+    | Noted
+    | Chosen
     | Spent
     | Elapsed
     | Stopped

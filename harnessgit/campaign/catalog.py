@@ -8,7 +8,7 @@ from typing import Self
 from harnessgit.campaign.history import History
 from harnessgit.config import suggest
 from harnessgit.errors import InputError
-from harnessgit.events import Candidate, Started
+from harnessgit.events import Candidate, Chosen, Started
 from harnessgit.records import Note
 from harnessgit.store import Index, Repo, read_note, subject
 
@@ -40,10 +40,12 @@ class Catalog:
 
     @cached_property
     def names(self) -> list[str]:
-        """Oldest first."""
-        return [
-            name for name, _ in sorted(self.index.everywhere(Started), key=lambda one: (one[1].at, one[0]))
-        ]
+        """Oldest first. One chosen over its rivals dates from then, so that `best` is its finalist."""
+        times = {name: started.at for name, started in self.index.everywhere(Started)}
+        times |= {
+            name: chosen.at for name, chosen in self.index.everywhere(Chosen) if name == chosen.campaign
+        }
+        return sorted(times, key=lambda name: (times[name], name))
 
     def campaign(self, name: str | None = None) -> History:
         """By default the latest."""

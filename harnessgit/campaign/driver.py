@@ -1,59 +1,43 @@
 """`evolve`: starts or resumes a campaign, and takes it as far as it can go."""
 
-import asyncio
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
+from harnessgit.campaign import rivals
 from harnessgit.campaign.catalog import Catalog
-from harnessgit.campaign.ending import fix_finalist, give_verdict
-from harnessgit.campaign.heartbeat import with_heartbeat
+from harnessgit.campaign.course import drive
 from harnessgit.campaign.history import History
 from harnessgit.campaign.locks import driving
-from harnessgit.campaign.opening import power_sentence, probe_base
-from harnessgit.campaign.origin import Origin, pull_comments
-from harnessgit.campaign.proposing import Proposing
-from harnessgit.campaign.reviews import reviewers_words
-from harnessgit.campaign.running import Campaign
-from harnessgit.campaign.seal import next_look
-from harnessgit.campaign.searching import run_search
-from harnessgit.campaign.setup import Options, budget_of, first_events, new_name, new_project, resumed_project
+from harnessgit.campaign.origin import Origin
+from harnessgit.campaign.setup import (
+    Options,
+    budget_of,
+    new_name,
+    new_projects,
+    resumed_project,
+)
 from harnessgit.campaign.watcher import Watcher
-from harnessgit.errors import HarnessgitError, InputError, Outage, OutOfBudget
-from harnessgit.events import AnyEvent, Spent, Stopped, Trial
-from harnessgit.project import Project
-from harnessgit.proposers.choose import choose_proposer
-from harnessgit.proposers.manual import Submission, Waiting, remove_handover
-from harnessgit.proposers.model import ModelProposer
-from harnessgit.records import SPLITS
-from harnessgit.runner import Results, Runner, Wallet, add_usd
-from harnessgit.store import Index, Ledger, Recorder, Repo
-
-
-class Paused(HarnessgitError):
-    """The campaign stopped short of a verdict, and can be resumed."""
-
-    def __init__(self, campaign: str, cause: HarnessgitError) -> None:
-        flag = f" --{cause.cap} N" if isinstance(cause, OutOfBudget) else ""
-        super().__init__(
-            f"{cause}",
-            hint=f"Nothing is lost: `harnessgit evolve --resume {campaign}{flag}` goes on from here.",
-        )
-        self.campaign = campaign
+from harnessgit.errors import InputError
+from harnessgit.proposers.manual import Submission
+from harnessgit.store import Index, Ledger, Repo
 
 
 def start(
     start: Path, options: Options, watcher: Watcher, environ: Mapping[str, str], origin: Origin | None = None
 ) -> str:
-    """Run a new campaign, and return its name."""
+    """Run a new campaign and return its name, or one for each strategy and return the chosen one's."""
     repo = Repo(start)
     with closing(Index(repo)) as index:
-        project, warnings = new_project(index, start, options)
+        projects, warnings = new_projects(index, start, options)
     for warning in warnings:
         watcher.warn(warning)
-    name = new_name()
+    if len(projects) > 1:
+        options = Options(workers=options.workers, sealed=options.sealed)  # the rest is on record by then
+        return rivals.run(repo, rivals.found(projects, environ, origin), options, watcher, environ)
+    name, project = new_name(), projects[0]
     with driving(repo, name):
-        _drive(name, project, [], options, watcher, environ, origin=origin)
+        drive(name, project, [], options, watcher, environ, origin=origin)
     return name
 
 
@@ -68,6 +52,10 @@ def resume(
     """Go on with a campaign, by default the latest, and return its name."""
     with Catalog(start) as catalog:
         repo, name = catalog.repo, catalog.campaign(name).name
+        group = catalog.campaign(name).started.rivals
+        is_open = not all(catalog.campaign(one).chosen for one in group)
+    if is_open:
+        return rivals.run(repo, group, options, watcher, environ)
     with driving(repo, name):
         events = list(Ledger(repo).events(name))
         history = History(name, events)
@@ -82,89 +70,5 @@ def resume(
         if history.verdict and not wants_more and not wants_look:
             watcher.note(f"Campaign {name} has already ended.")
         else:
-            _drive(name, project, events, options, watcher, environ, submission)
+            drive(name, project, events, options, watcher, environ, submission)
     return name
-
-
-def _drive(
-    name: str,
-    project: Project,
-    events: list[AnyEvent],
-    options: Options,
-    watcher: Watcher,
-    environ: Mapping[str, str],
-    submission: Submission | None = None,
-    origin: Origin | None = None,
-) -> None:
-    config, recorder = project.config, Recorder(project.repo, name)
-    trials = [event for event in events if isinstance(event, Trial)]
-    paid = add_usd(*(event.usd for event in events if isinstance(event, Trial | Spent)))
-    wallet = Wallet(config.budget.trials, config.budget.usd, len(trials), paid)
-    with Runner.open(project, environ, recorder, wallet, Results(trials)) as runner:
-        # Before anything is recorded, so that a missing key leaves no empty campaign behind.
-        history = History(name, events) if events else None
-        searches = not history or (history.started.searches and not options.finish)
-        proposer = choose_proposer(runner.site, name, submission) if searches else None
-        new = [budget_of(config)] if events else first_events(project, recorder, origin)
-        recorder.drop_strays(trials)
-        for event in new:
-            recorder.add(event)
-        campaign = Campaign(History(name, [*events, *new]), runner, watcher)
-        sizes = ", ".join(f"{len(project.splits[split])} {split}" for split in SPLITS)
-        watcher.note(
-            f"{'Resuming campaign' if events else 'Campaign'} {name}: {sizes} tasks; "
-            f"{f'proposer {proposer.name}; ' if proposer else ''}sandbox {runner.site.sandbox.name}."
-        )
-        if isinstance(proposer, ModelProposer) and not proposer.knows_price:
-            watcher.warn(
-                f"The price of {proposer.name} is unknown, so usd cannot cap it. Add it to [prices]."
-            )
-        campaign.save()
-        with Catalog(project.root) as catalog:
-            reviews = [*reviewers_words(catalog, project.folder), *pull_comments(project.repo, name)]
-        proposing = Proposing(campaign, proposer, reviews) if proposer else None
-        pause, proposals = None, campaign.history.proposals
-        try:
-            asyncio.run(with_heartbeat(_course(campaign, proposing, options), campaign.beat))
-        except Waiting:
-            pause = "waiting"
-        except KeyboardInterrupt as stop:
-            pause = "interrupted"
-            stop.add_note(f"Finished work is kept: `harnessgit evolve --resume {name}` goes on from here.")
-            raise
-        except (Outage, OutOfBudget, TimeoutError) as error:
-            cause = OutOfBudget("minutes") if isinstance(error, TimeoutError) else error
-            pause = cause.cap if isinstance(cause, OutOfBudget) else "outage"
-            raise Paused(name, cause) from None
-        except Exception:
-            pause = "waiting" if submission and campaign.history.proposals == proposals else "error"
-            raise
-        finally:
-            _wind_up(campaign, pause)
-
-
-async def _course(campaign: Campaign, proposing: Proposing | None, options: Options) -> None:
-    history, allowance = campaign.history, campaign.allowance
-    if not history.ended:
-        reason = "finished" if history.started.searches else "rebased"
-        if not options.finish:
-            async with asyncio.timeout(min(allowance.seconds_left, 1e9)):
-                noise = await probe_base(campaign)
-            if not history.searching:
-                allowance.repeats = allowance.choose_repeats(noise)
-                with closing(Index(campaign.repo)) as index:
-                    look = next_look(index, campaign.project)
-                campaign.watcher.note(power_sentence(campaign.project, look, noise, allowance.repeats))
-            if proposing:
-                reason = await run_search(campaign, proposing, noise)
-        await fix_finalist(campaign, reason)
-    await give_verdict(campaign, options.sealed)
-
-
-def _wind_up(campaign: Campaign, pause: str | None) -> None:
-    if pause and not campaign.history.verdict:
-        campaign.record(Stopped(reason=pause, paused=True))
-    campaign.publish(range(len(campaign.history.candidates)))
-    campaign.save()
-    if campaign.history.verdict:
-        remove_handover(campaign.repo, campaign.name)

@@ -94,6 +94,8 @@ async def _open_or_explain(campaign: Campaign, index: Index, sealed: Sealed) -> 
     how = "`harnessgit evolve --resume --sealed open` spends a look."
     if sealed == "keep":
         return f"You asked for that. {how}"
+    if sealed == "auto" and history.chosen and history.chosen.campaign != history.name:
+        return f"Of the strategies that were compared, val chose campaign {history.chosen.campaign}."
     campaign.step = "counting earlier looks"
     is_shared = await asyncio.to_thread(fetch_ledger, campaign.repo)
     room = campaign.allowance.room()

@@ -9,9 +9,11 @@ from harnessgit.events import (
     AnyEvent,
     Budgeted,
     Candidate,
+    Chosen,
     Decided,
     Elapsed,
     Look,
+    Noted,
     Reviewed,
     Searching,
     Spent,
@@ -34,6 +36,8 @@ class History:
         self.matrices: dict[int, Transferred] = {}
         self.expenses: list[Spent] = []
         self.seconds = 0.0
+        self.notes = ""  # the blob with what the strategy has to say
+        self.chosen: Chosen | None = None
         # Since the strategy last started.
         self.searching: Searching | None = None
         self.first_incumbent = 0
@@ -74,6 +78,10 @@ class History:
                 self.decisions += 1
                 if event.standing == "kept":
                     self.incumbent = event.candidate
+            case Noted():
+                self.notes = event.notes
+            case Chosen():
+                self.chosen = event
             case Spent():
                 self.expenses.append(event)
             case Elapsed():
@@ -109,6 +117,18 @@ class History:
         while line[-1].parents:
             line.append(self.candidates[line[-1].parents[0]])
         return line
+
+    def ancestors(self, number: int) -> set[int]:
+        """With the candidate itself."""
+        found = {number}
+        for candidate in self.candidates[number::-1]:  # children come after their parents
+            if candidate.number in found:
+                found.update(candidate.parents)
+        return found
+
+    def is_sound(self, number: int) -> bool:
+        """Whether there is such a candidate, and it may be run."""
+        return 0 <= number < len(self.candidates) and not self.candidates[number].fault
 
     def state(self, number: int) -> str:
         """One word for what the search made of a candidate."""

@@ -9,7 +9,7 @@ from statistics import fmean
 from harnessgit.campaign.allowance import OVERHEAD_SECONDS, SEALED_SHARE, clusters, sealed_trials
 from harnessgit.campaign.opening import cost_unseen, power_sentence
 from harnessgit.campaign.seal import next_look
-from harnessgit.campaign.setup import Options, new_project
+from harnessgit.campaign.setup import Options, new_projects
 from harnessgit.campaign.views import Spend, View
 from harnessgit.errors import InputError
 from harnessgit.events import Trial
@@ -41,7 +41,8 @@ class Plan(View, frozen=True, kw_only=True):
 
 def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
     with closing(Index(Repo(start))) as index:
-        project, warnings = new_project(index, start, options)
+        projects, warnings = new_projects(index, start, options)
+        project = projects[0]
         look = next_look(index, project)
         trials = [trial for trial in index.trials(project.base_tree) if trial.state != "void"]
     config, budget = project.config, project.config.budget
@@ -69,6 +70,8 @@ def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
         most = int(min(100, SEALED_SHARE * room / sealed_trials(project, 1)))
         repeats = choose_repeats(noise, config.grader.bounds, clusters(project), most)
     count = int(min(room, wanted_trials(project, repeats)))
+    if len(projects) > 1:
+        warnings.append(f"The caps and the expected cost are for each of the {len(projects)} strategies.")
     if not trials:
         warnings.append("The cost, time and noise of a trial are unknown. `harnessgit doctor` measures them.")
     elif config.search.goal == "cost" and (why := cost_unseen(trials)):
@@ -77,7 +80,7 @@ def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
         return Plan(
             base=project.base,
             tasks={split: len(project.splits[split]) for split in SPLITS},
-            strategy=config.search.chosen,
+            strategy=",".join(one.config.search.chosen for one in projects),
             proposer=config.proposer.kind,
             sandbox=sandbox.name,
             budget=Spend(

@@ -1,5 +1,6 @@
 """From a strategy's request to a recorded candidate: scratch copy, brief, checks and commit."""
 
+import asyncio
 import functools
 import itertools
 import threading
@@ -10,18 +11,17 @@ from pathlib import Path
 
 import msgspec
 
-from harnessgit.campaign.running import Campaign
-from harnessgit.edits import Safety, check_changes, mask_secrets, matcher, render_diff
+from harnessgit.campaign.vetting import Vetting
+from harnessgit.edits import matcher, render_diff
 from harnessgit.errors import InputError
-from harnessgit.events import Candidate, Fault
 from harnessgit.execution import Folder
 from harnessgit.proposers.brief import FAILURES, Brief
 from harnessgit.proposers.brief_folder import BriefFolder
-from harnessgit.proposers.job import Job, Proposal, Proposer
+from harnessgit.proposers.job import Author, Job, Proposal, Proposer
 from harnessgit.proposers.material import Earlier
-from harnessgit.records import Change, Meter, Note, as_text
-from harnessgit.search import Merge, Propose
-from harnessgit.store import Conflict, branch_name, edit_message, one_line
+from harnessgit.records import Change, Meter, Note, Snapshot, as_text
+from harnessgit.search import Propose, Rule
+from harnessgit.store import one_line
 
 # What tools leave in a folder that they work in. It is no part of a proposal.
 LEFTOVERS = (
@@ -37,153 +37,148 @@ LEFTOVERS = (
     "*.orig",
 )
 MAX_DIFF_CHARS = 100_000
-NO_CHANGE = "nothing was changed"
+AT_ONCE = 8
+TAKE_TURNS = ("manual", "operators")  # asked twice at once, these would give one edit twice
 
 
-@dataclass(frozen=True)
+@dataclass
 class Desk:
     """A scratch copy and a brief, for one proposal at a time. Using one again costs only what differs."""
 
     folder: Folder
     brief: BriefFolder
+    parent: int = 0  # whose files the folder started from
+    brief_text: str = ""  # empty unless the proposer asked for it
 
 
 class Proposing:
-    def __init__(self, campaign: Campaign, proposer: Proposer, reviews: Sequence[str] = ()) -> None:
-        self.campaign = campaign
-        self.project = project = campaign.project
+    def __init__(self, vetting: Vetting, proposer: Proposer, reviews: Sequence[str] = ()) -> None:
+        self.vetting = vetting
+        self.campaign = vetting.campaign
+        self.project = vetting.project
         self.proposer = proposer
         self.reviews = reviews
-        site = campaign.runner.site
-        self._secrets = (*site.place({}).secrets, *site.gateway.secrets)
-        self._safety = Safety(
-            project.splits["dev"], project.config.gates, project.config.proposer.examples, self._secrets
-        )
         self._is_leftover = matcher(f"**/{name}" for name in LEFTOVERS)
-        self._is_protected = matcher(project.protected)
+        self._is_protected = matcher(self.project.protected)
         self._desks: list[Desk] = []
         self._desk_numbers = itertools.count()
+        self._seats = asyncio.Semaphore(1 if proposer.name in TAKE_TURNS else AT_ONCE)
 
     async def propose(self, request: Propose) -> int:
-        campaign, allowance = self.campaign, self.campaign.allowance
-        desk = self._desks.pop() if self._desks else self._new_desk()
+        if self.proposer.name == "operators":  # they cannot read a rule, so they are not held to one
+            request = request._replace(rules=())
+        async with self._seats:
+            desk = self._desks.pop() if self._desks else self._new_desk()
+            try:
+                return await self._record(request, desk, *await self._work(request, desk))
+            finally:
+                self._desks.append(desk)
+
+    async def _work(self, request: Propose, desk: Desk) -> tuple[Job, Proposal]:
+        spending, allowance = self.campaign.runner.spending, self.campaign.allowance
+        author = await self._author(request) if self.proposer.name == "self" else None
         cancelled, started = threading.Event(), time.monotonic()
-        async with campaign.runner.spending.expense("proposer", allowance.proposal_usd) as purse:
-            job, briefs = self._job(request, desk, purse, cancelled)
+        async with spending.expense("proposer", allowance.proposal_usd) as purse:
+            job = self._job(request, desk, purse, cancelled, author)
 
             def work() -> Proposal:
-                desk.folder.sync(self.project.snapshot(campaign.history.candidates[job.parent].tree))
+                self._start_from(desk, job.parent)
                 return self.proposer.propose(job)
 
-            proposal = await campaign.runner.spending.in_thread(work, cancelled.set)
+            proposal = await spending.in_thread(work, cancelled.set)
         allowance.proposal_usd = purse.paid or 0.0
         allowance.proposal_seconds = time.monotonic() - started
-        changes, problems = ([], [proposal.failure]) if proposal.failure else self._inspect(desk)
-        self._desks.append(desk)
-        fault: Fault = "failed" if proposal.failure else "empty" if problems == [NO_CHANGE] else "invalid"
-        tree = ""
-        if not problems:
-            tree, fault, problems = await self._vet(job.parent, changes)
+        return job, proposal
+
+    async def _record(self, request: Propose, desk: Desk, job: Job, proposal: Proposal) -> int:
+        mask, recorder = self.vetting.mask, self.campaign.recorder
+        changes, problems = (
+            ([], [proposal.failure]) if proposal.failure else self._inspect(desk, request.rules)
+        )
+        tree, fault, problems = await self.vetting.vet(desk.parent, changes, problems)
         failures = [case for case in job.focus[:FAILURES] if not case.passed]
         note = Note(
-            summary=one_line(self._mask(proposal.summary)) or _described(changes),
-            reason=self._mask(proposal.reason),
-            problems=tuple(map(self._mask, problems)),
-            diff="" if tree else self._mask(render_diff(changes))[:MAX_DIFF_CHARS],
+            summary=one_line(mask(proposal.summary)) or _described(changes),
+            reason=mask(proposal.reason),
+            problems=tuple(map(mask, problems)),
+            diff="" if tree else mask(render_diff(changes))[:MAX_DIFF_CHARS],
             focus=tuple(case.id for case in failures),
-            first_failure=one_line(self._mask(as_text(failures[0].input))) if failures else "",
+            first_failure=one_line(mask(as_text(failures[0].input))) if failures else "",
         )
-        number = self.record(self._parents(request, proposal), tree, fault, note, self.proposer.name)
-        for text in briefs:
-            campaign.recorder.add_file(f"proposals/{number}/BRIEF.md", text.encode())
+        chosen = proposal.parent if self._is_usable(proposal.parent) else desk.parent
+        parents = request.parents if chosen is None or chosen == job.parent else (chosen,)
+        number = self.vetting.record(
+            parents, tree, "failed" if proposal.failure else fault, note, self.proposer.name
+        )
+        if desk.brief_text:
+            recorder.add_file(f"proposals/{number}/BRIEF.md", desk.brief_text.encode())
         if proposal.calls or proposal.log:
             said = msgspec.json.encode({"calls": proposal.calls, "log": proposal.log}).decode()
-            campaign.recorder.add_file(f"proposals/{number}/replies.json", self._mask(said).encode())
-        return number
-
-    async def merge(self, request: Merge) -> int:
-        """Two sound edits may be unsound together, so a merge is checked like any proposal."""
-        project, candidates = self.project, self.campaign.history.candidates
-        ancestor = max(self._ancestors(request.ours) & self._ancestors(request.theirs))
-        old, ours, theirs = (candidates[number].tree for number in (ancestor, *request))
-        try:
-            changes = project.repo.changes(ours, project.repo.merge(old, ours, theirs), project.folder)
-            problems = self._problems(changes)
-        except Conflict as conflict:
-            problems = [str(conflict)]
-        fault: Fault = "empty" if problems == [NO_CHANGE] else "invalid"
-        tree = ""
-        if not problems:
-            tree, fault, problems = await self._vet(request.ours, changes)
-        summary = one_line(f"Merge {request.theirs}: {self.campaign.notes[request.theirs].summary}")
-        note = Note(summary=summary, problems=tuple(map(self._mask, problems)))
-        return self.record(tuple(request), tree, fault, note, "merge")
-
-    def record(self, parents: tuple[int, ...], tree: str, fault: Fault, note: Note, proposer: str) -> int:
-        campaign, candidates = self.campaign, self.campaign.history.candidates
-        number = len(candidates)
-        blob = campaign.recorder.add_file(f"proposals/{number}/note.json", msgspec.json.encode(note))
-        candidate = Candidate(
-            number=number, parents=parents, proposer=proposer, fault=fault, tree=tree, note=blob
-        )
-        if tree:
-            message = edit_message(campaign.name, candidate, note)
-            commit = campaign.repo.write_commit(
-                tree, [candidates[parent].commit for parent in parents], message
-            )
-            branch = branch_name(campaign.name, number, note.summary)
-            candidate = msgspec.structs.replace(candidate, commit=commit, branch=branch)
-            campaign.recorder.keep(commit)
-        campaign.notes.append(note)
-        campaign.record(candidate)
-        campaign.publish([number])
-        if fault:
-            campaign.announce(number)
+            recorder.add_file(f"proposals/{number}/replies.json", mask(said).encode())
         return number
 
     def _job(
-        self, request: Propose, desk: Desk, meter: Meter, cancelled: threading.Event
-    ) -> tuple[Job, list[str]]:
-        """With a list that gets the brief's text, if the proposer asks for one."""
+        self, request: Propose, desk: Desk, meter: Meter, cancelled: threading.Event, author: Author | None
+    ) -> Job:
         campaign, history = self.campaign, self.campaign.history
-        parent = request.parents[0]
+        parent, is_sample = request.parents[0], "other tasks" in request.hide
         earlier = [
             Earlier(one, campaign.notes[one.number], history.standings.get(one.number))
             for one in history.candidates
         ]
         trials = campaign.material.focus(history.candidates[parent].tree, request.focus)
+        trials = [trial for trial in trials if not is_sample or trial.task in request.focus]
         cases = campaign.material.cases(trials)
-        briefs: list[str] = []
+        desk.brief_text = ""
 
         @functools.cache
         def brief() -> Path:
-            focus = list(zip(trials, cases, strict=True))
-            briefs.append(Brief(campaign.material, parent, focus, earlier, self.reviews).text())
-            desk.brief.write(briefs[0], parent, focus, earlier)
+            focus, rules = list(zip(trials, cases, strict=True)), [rule.text for rule in request.rules]
+            asked = self.vetting.mask(request.guidance), rules, request.hide, request.any_parent
+            desk.brief_text = desk.brief.write(
+                Brief(campaign.material, parent, focus, earlier, self.reviews, *asked)
+            )
             return desk.brief.path
 
-        attempts = [past.attempt for past in earlier[1:]]
-        rng = campaign.rng("proposal", len(earlier), desk.folder.path.parent.name)
-        job = Job(
-            desk.folder.path,
-            parent,
-            self.project.surface,
-            cases,
-            attempts,
-            brief,
-            lambda: self._review(desk, parent),
-            meter,
-            rng,
-            cancelled,
+        def check() -> list[str]:
+            changes, problems = self._inspect(desk, request.rules)
+            return problems or self.vetting.flags(desk.parent, changes)
+
+        return Job(
+            folder=desk.folder.path,
+            parent=parent,
+            surface=self.project.surface,
+            focus=cases,
+            attempts=[past.attempt for past in earlier[1:]],
+            brief=brief,
+            check=check,
+            meter=meter,
+            rng=campaign.rng("proposal", len(earlier), desk.folder.path.parent.name),
+            cancelled=cancelled,
+            is_sample=is_sample,
+            self_reviews=request.self_reviews,
+            start_from=functools.partial(self._start_from, desk) if request.any_parent else None,
+            author=author,
         )
-        return job, briefs
 
-    def _review(self, desk: Desk, parent: int) -> list[str]:
-        """All that can be said against the folder without running it, so that a proposer can mend it."""
-        changes, problems = self._inspect(desk)
-        return problems or [flag.detail for flag in self._safety.flags(self._from_base(parent, changes))]
+    def _start_from(self, desk: Desk, parent: int) -> None:
+        if not self.campaign.history.is_sound(parent):
+            raise InputError(f"there is no candidate {parent} to start from")
+        desk.folder.sync(self.project.snapshot(self.campaign.history.candidates[parent].tree))
+        desk.parent = parent
 
-    def _inspect(self, desk: Desk) -> tuple[list[Change], list[str]]:
+    async def _author(self, request: Propose) -> Author:
+        """The parent, unless the strategy names another. Where one cannot run, its own parent stands in."""
+        history, runner = self.campaign.history, self.campaign.runner
+        for one in history.lineage(request.parents[0] if request.author is None else request.author):
+            files = (
+                await runner.prepared(one.tree) if history.standings.get(one.number) != "crashed" else None
+            )
+            if isinstance(files, Snapshot):
+                return Author(files, runner.models(one.tree))
+        raise InputError("[harness] setup fails for the base, so it cannot be the proposer")
+
+    def _inspect(self, desk: Desk, rules: Sequence[Rule]) -> tuple[list[Change], list[str]]:
         project = self.project
 
         def ignore(path: str) -> bool:
@@ -195,57 +190,17 @@ class Proposing:
             changes = desk.folder.changes(ignore)
         except InputError as error:
             return [], [str(error)]
-        return changes, self._problems(changes)
+        return changes, self.vetting.problems(changes) or [
+            f"it breaks this search's rule: {rule.text}" for rule in rules if not rule.holds(changes)
+        ]
 
-    def _problems(self, changes: list[Change]) -> list[str]:
-        entry = self.project.config.harness.entry
-        return check_changes(changes, self.project.surface, entry) if changes else [NO_CHANGE]
-
-    async def _vet(self, parent: int, changes: list[Change]) -> tuple[str, Fault, list[str]]:
-        """The tree of a well-formed edit, and why it must not be measured, if so."""
+    def _is_usable(self, parent: int | None) -> bool:
         candidates = self.campaign.history.candidates
-        flags = self._safety.flags(self._from_base(parent, changes))
-        if any(flag.kind == "secret" for flag in flags):  # not even as an unreachable object
-            return "", "flagged", [flag.detail for flag in flags]
-        tree = self.project.repo.write_changes(candidates[parent].tree, changes, self.project.folder)
-        failure = None
-        if not flags and all(candidate.tree != tree for candidate in candidates):
-            failure = await self.campaign.runner.check(tree)
-        if twin := next((candidate for candidate in candidates if candidate.tree == tree), None):
-            return tree, "repeat", [f"it has the same files as candidate {twin.number}"]
-        problems = [failure] if failure else [flag.detail for flag in flags]
-        return tree, "flagged" if problems else "", problems
-
-    def _from_base(self, parent: int, changes: list[Change]) -> list[Change]:
-        """Against the base, so that nothing gets in a little at a time."""
-        project = self.project
-        base, tree = project.snapshot(project.base_tree), self.campaign.history.candidates[parent].tree
-        inherited = {
-            change.path: change for change in project.repo.changes(project.base_tree, tree, project.folder)
-        }
-        return list(
-            (inherited | {path: Change(path, base.file(path), after) for path, _, after in changes}).values()
-        )
-
-    def _parents(self, request: Propose, proposal: Proposal) -> tuple[int, ...]:
-        candidates, chosen = self.campaign.history.candidates, proposal.parent
-        is_usable = chosen is not None and chosen < len(candidates) and candidates[chosen].commit
-        return (chosen,) if chosen is not None and is_usable else request.parents
-
-    def _ancestors(self, number: int) -> set[int]:
-        """With the candidate itself."""
-        found = {number}
-        for candidate in self.campaign.history.candidates[number::-1]:  # children come after their parents
-            if candidate.number in found:
-                found.update(candidate.parents)
-        return found
+        return parent is not None and parent < len(candidates) and bool(candidates[parent].commit)
 
     def _new_desk(self) -> Desk:
         top = self.campaign.runner.site.scratch / f"desk-{next(self._desk_numbers)}"
         return Desk(Folder(top / "work"), BriefFolder(top / "brief", self.campaign.material))
-
-    def _mask(self, text: str) -> str:
-        return mask_secrets(text.encode(errors="replace").decode(), self._secrets)
 
 
 def _described(changes: Sequence[Change]) -> str:

@@ -4,26 +4,32 @@ import asyncio
 import math
 from typing import Any
 
-from harnessgit.campaign.proposing import Proposing
+import msgspec
+
+from harnessgit.campaign.answering import Answering
+from harnessgit.campaign.reading import Reading
 from harnessgit.campaign.running import Campaign
+from harnessgit.campaign.strategies import load, new_search
 from harnessgit.errors import OutOfBudget
-from harnessgit.events import Answered, Decided, Searching, Standing, Trial
+from harnessgit.events import Answered, Decided, Noted, Searching, Standing, Trial
 from harnessgit.proposers.job import NothingLeft
 from harnessgit.records import digest
-from harnessgit.search import Measure, Merge, Propose, Request, Result, Search, strategy_named, thrift
+from harnessgit.search import Ask, Measure, Propose, Request, Result
+
+IDLE_STEPS = 200  # in a row with no new trial or candidate: the strategy is going round in a circle
 
 
 class Diverged(Exception):
     """The strategy asked for something other than what it asked for when the ledger was written."""
 
 
-async def run_search(campaign: Campaign, proposing: Proposing, noise: float) -> str:
+async def run_search(campaign: Campaign, answering: Answering, noise: float) -> str:
     """Search until a cap is reached or nothing is left to try, and return which."""
     allowance, history = campaign.allowance, campaign.history
     try:
         async with asyncio.timeout(None) as clock:
             if history.searching:
-                replay = Engine(campaign, proposing, noise, clock)
+                replay = Engine(campaign, answering, noise, clock)
                 try:
                     reason = await replay.run()
                     # Else it ended on what it was told in an earlier run, and the budget may have grown.
@@ -34,7 +40,7 @@ async def run_search(campaign: Campaign, proposing: Proposing, noise: float) -> 
                         "The search does not replay as recorded, so it goes on from the incumbent."
                     )
             campaign.record(Searching(repeats=allowance.repeats, **_room(campaign)))
-            return _named(campaign, await Engine(campaign, proposing, noise, clock).run())
+            return _named(campaign, await Engine(campaign, answering, noise, clock).run())
     except TimeoutError:
         return "minutes"
     except OutOfBudget as error:
@@ -66,59 +72,65 @@ def _room(campaign: Campaign) -> dict[str, Any]:
 
 class Engine:
     def __init__(
-        self, campaign: Campaign, proposing: Proposing, noise: float, clock: asyncio.Timeout
+        self, campaign: Campaign, answering: Answering, noise: float, clock: asyncio.Timeout
     ) -> None:
         history, project = campaign.history, campaign.project
         assert history.searching
         self.campaign = campaign
-        self.proposing = proposing
+        self.answering = answering
         self.clock = clock
         self.is_live = False
         self._keys = 0
-        self._proposing = 0
         self._decisions_on_record = history.decisions
-        self.search = Search(
+        self._notes: dict[str, str] = {}  # as last saved
+        self.search = new_search(
+            project,
             dev=tuple(task.key for task in campaign.shuffled(project.splits["dev"])),
             val=tuple(task.key for task in campaign.shuffled(project.splits["val"])),
+            read=Reading(project, history.candidates, campaign.notes, campaign.results),
             rng=campaign.rng("search", history.first_incumbent),
             candidates_left=history.searching.candidates_left,
             trials_left=_or_infinite(history.searching.trials_left),
             incumbent=history.first_incumbent,
-            lowest=project.config.grader.lowest,
-            highest=project.config.grader.range[1],
             noise=noise,
             repeats=history.searching.repeats,
-            tags={task.key: task.tags for task in project.tasks if task.split != "test"},
-            must_pass=tuple(task.key for task in project.must_pass if task.split != "test"),
-            gates=project.config.gates,
             on_decision=self._decided,
         )
 
     async def run(self) -> str:
-        started, search = self.campaign.history.started, self.search
-        steps = (
-            thrift(search, started.margin)
-            if started.goal == "cost"
-            else strategy_named(started.strategy)(search)
-        )
+        campaign, started = self.campaign, self.campaign.history.started
+        steps = load(campaign.project, started.strategy, started.settings)(self.search)
         answer: Any = None
-        while True:
+        idle = 0
+        while idle < IDLE_STEPS:
             try:
                 asked = steps.send(answer)
             except StopIteration as stop:
+                self._save_notes()
                 return str(stop.value)
+            before = campaign.wallet.trials, campaign.history.proposals
+            is_replayed = bool(asked) and self._keys in campaign.history.answers
             answers = await self._answer_all(asked if isinstance(asked, list) else [asked])
             answer = answers if isinstance(asked, list) else answers[0]
+            idle = (
+                0
+                if is_replayed or before != (campaign.wallet.trials, campaign.history.proposals)
+                else idle + 1
+            )
+        return "idle"
 
     async def _answer_all(self, requests: list[Request]) -> list[Any]:
         keys = range(self._keys, self._keys + len(requests))
         self._keys += len(requests)
         on_record = self.campaign.history.answers
         asked = list(zip(keys, requests, strict=True))
-        if any(key in on_record and on_record[key].request != digest(request) for key, request in asked):
+        for request in requests:
+            self.answering.check(request)
+        if any(key in on_record and on_record[key].request != _hash(request) for key, request in asked):
             raise Diverged
         if work := [self._do(key, request) for key, request in asked if key not in on_record]:
             self.is_live = True
+            self._save_notes()
             # All of them, even after one has failed: what is under way is paid for.
             for error in filter(None, await asyncio.gather(*work, return_exceptions=True)):
                 raise error
@@ -128,37 +140,17 @@ class Engine:
         return [self._told(request, on_record[key]) for key, request in asked]
 
     async def _do(self, key: int, request: Request) -> None:
-        campaign, history = self.campaign, self.campaign.history
+        campaign = self.campaign
         campaign.allowance.reserve()
         if (seconds := campaign.allowance.seconds_for_search) <= 0:
             raise OutOfBudget("minutes")
         if seconds < math.inf:
             self.clock.reschedule(asyncio.get_running_loop().time() + seconds)
-        number = None
-        if isinstance(request, Propose | Merge):
-            if history.proposals + self._proposing >= history.budget.candidates:
-                raise OutOfBudget("candidates")
-            campaign.step = f"proposing {history.proposals + 1}"
-            self._proposing += 1
-            try:
-                if isinstance(request, Merge):
-                    number = await self.proposing.merge(request)
-                else:
-                    number = await self.proposing.propose(request)
-            finally:
-                self._proposing -= 1
-        else:
-            tasks = [campaign.project.by_key[task] for task in request.tasks]
-            if any(task.split == "test" for task in tasks):
-                raise ValueError("a strategy may not measure sealed tasks")
-            campaign.step = (
-                f"measuring {request.candidate or 'the base'} on {tasks[0].split if tasks else 'nothing'}"
-            )
-            await campaign.measure(request.candidate, tasks, request.repeat)
+        answer = await self.answering.answer(request)
         # No await comes between a new candidate and this, so the two are saved together.
-        campaign.record(Answered(key=key, request=digest(request), candidate=number, **_room(campaign)))
+        campaign.record(Answered(key=key, request=_hash(request), **answer, **_room(campaign)))
 
-    def _told(self, request: Request, answered: Answered) -> int | list[Result] | None:
+    def _told(self, request: Request, answered: Answered) -> int | str | list[Result] | None:
         candidates = self.campaign.history.candidates
         if isinstance(request, Measure):
             tree = candidates[request.candidate].tree
@@ -167,19 +159,45 @@ class Engine:
             ]
             self.search.learn(request, results)
             return results
-        assert answered.candidate is not None
-        return None if candidates[answered.candidate].fault else answered.candidate
+        if isinstance(request, Ask):
+            return self.campaign.repo.read(answered.reply).decode()
+        if answered.candidate is None:
+            return None
+        found = candidates[answered.candidate]
+        if found.fault == "repeat" and isinstance(request, Propose) and request.allow_repeat:
+            found = next(twin for twin in candidates if twin.tree == found.tree)
+        return None if found.fault else found.number
 
     def _decided(self, candidate: int, standing: Standing) -> None:
+        self.answering.check_candidate(candidate)
+        msgspec.convert(standing, Standing)  # a user's strategy could else write a ledger that none can read
         self._decisions_on_record -= 1
         if self._decisions_on_record < 0:
             self.campaign.record(Decided(candidate=candidate, standing=standing))
             if candidate:
                 self.campaign.announce(candidate)
 
+    def _save_notes(self) -> None:
+        if self.search.notes != self._notes:
+            self._notes = dict(self.search.notes)
+            said = {str(topic): self.answering.mask(str(text)) for topic, text in self._notes.items()}
+            self.campaign.record(
+                Noted(notes=self.campaign.recorder.add_file("notes.json", msgspec.json.encode(said)))
+            )
+
+
+def _hash(request: Request) -> str:
+    fields = request._asdict()
+    if isinstance(request, Propose):
+        fields["rules"] = [rule.text for rule in request.rules]
+    return digest([type(request).__name__, fields])
+
 
 def _result(trial: Trial | None) -> Result:
-    return Result(trial.score, trial.state == "failed", trial.cost, trial.seconds) if trial else Result(None)
+    if not trial:
+        return Result(None)
+    failed, timed_out = trial.state == "failed", trial.cause == "timeout"
+    return Result(trial.score, failed, trial.cost, trial.seconds, trial.tokens, timed_out, trial.metrics)
 
 
 def _or_infinite(trials: int | None) -> float:

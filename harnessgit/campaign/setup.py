@@ -2,7 +2,8 @@
 
 import secrets
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +13,12 @@ import msgspec
 from harnessgit.campaign.allowance import least_trials, probe_size, too_small
 from harnessgit.campaign.history import History
 from harnessgit.campaign.origin import Origin, imported
+from harnessgit.campaign.strategies import check_strategy
 from harnessgit.config import FILE_NAME, Config, override, parse_config
 from harnessgit.errors import InputError
 from harnessgit.events import AnyEvent, Budgeted, Candidate, Started
 from harnessgit.project import Pins, Project, check_start, locate, open_project
 from harnessgit.records import SPLITS, Entry
-from harnessgit.search import strategy_named
 from harnessgit.store import Index, Recorder, Repo
 
 CAPS = ("candidates", "trials", "usd", "minutes")
@@ -34,6 +35,7 @@ class Options:
     workers: int | None = None
     seed: int | None = None
     strategy: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)  # by KEY, or by STRATEGY.KEY
     proposer: str | None = None
     sealed: Literal["auto", "open", "keep"] = "auto"
     finish: bool = False  # search no more, and go to the verdict
@@ -42,7 +44,34 @@ class Options:
         config = override(config, "budget", **{cap: getattr(self, cap) for cap in CAPS})
         config = override(config, "run", workers=self.workers, seed=self.seed)
         config = override(config, "search", strategy=self.strategy)
+        config = override(config, "search", settings=self._settings(config) if self.settings else None)
         return override(config, "proposer", kind=self.proposer)
+
+    def _settings(self, config: Config) -> dict[str, dict[str, Any]]:
+        settings, names = dict(config.search.settings), config.search.names
+        for given, value in self.settings.items():
+            name, _, key = given.rpartition(".")
+            if name not in names and (name or len(names) > 1):
+                raise InputError(
+                    f"the setting {given} does not say which of the strategies it is for: {', '.join(names)}",
+                    hint=f"Write it as {names[0]}.{key}.",
+                )
+            settings[name or names[0]] = settings.get(name or names[0], {}) | {key: value}
+        return settings
+
+
+def new_projects(index: Index, start: Path, options: Options) -> tuple[list[Project], list[str]]:
+    """One for each strategy, with its share of the budget. Each strategy has said that it can run."""
+    whole, warnings = new_project(index, start, options)
+    names, projects = whole.config.search.names, []
+    if len(names) > whole.config.budget.candidates:
+        raise InputError(f"{len(names)} strategies need as many candidates", hint="Raise --candidates.")
+    for name in names:
+        caps = {cap: _part(cap, getattr(whole.config.budget, cap), len(names)) for cap in CAPS}
+        config = override(override(whole.config, "search", strategy=name), "budget", **caps)
+        projects.append(whole.with_config(config) if len(names) > 1 else whole)
+        warnings += check_strategy(projects[-1])
+    return projects, warnings
 
 
 def new_project(index: Index, start: Path, options: Options) -> tuple[Project, list[str]]:
@@ -50,13 +79,12 @@ def new_project(index: Index, start: Path, options: Options) -> tuple[Project, l
     path = locate(index.repo, start)
     text = path.read_bytes()
     project = open_project(index, path, text, options.apply(parse_config(text)))
-    strategy_named(project.config.search.strategy)
     warnings = check_start(project)
     if project.config.search.goal == "cost" and project.config.search.strategy != "race":
         warnings.append('[search] strategy is not used, since goal = "cost" has a search of its own.')
     budget, declared = project.config.budget, project.config.run.usd_per_trial or 0.0
-    tasks, repeats = probe_size(project, budget.trials)
-    needed = tasks * repeats + least_trials(project)
+    tasks, repeats = probe_size(project, _part("trials", budget.trials, len(project.config.search.names)))
+    needed = (tasks * repeats + least_trials(project)) * len(project.config.search.names)
     if budget.trials is not None and budget.trials < needed:
         raise too_small("trials", budget.trials, needed)
     if budget.usd + 1e-9 < needed * declared:
@@ -71,7 +99,9 @@ def new_name() -> str:
     )
 
 
-def first_events(project: Project, recorder: Recorder, origin: Origin | None = None) -> list[AnyEvent]:
+def first_events(
+    project: Project, recorder: Recorder, origin: Origin | None = None, rivals: tuple[str, ...] = ()
+) -> list[AnyEvent]:
     repo, config = project.repo, project.config
     pins = {path: Entry(repo.write(file.data), file.mode) for path, file in project.pins.files().items()}
     recorder.keep(project.base)
@@ -84,6 +114,8 @@ def first_events(project: Project, recorder: Recorder, origin: Origin | None = N
         setting=project.setting,
         seed=secrets.randbelow(2**31) if config.run.seed is None else config.run.seed,
         strategy=config.search.chosen,
+        settings=config.search.settings.get(config.search.chosen, {}),
+        rivals=rivals,
         goal=config.search.goal,
         margin=config.search.may_lose,
         judge=config.grader.judge,
@@ -104,12 +136,18 @@ def budget_of(config: Config) -> Budgeted:
     return Budgeted(**msgspec.structs.asdict(config.budget))
 
 
-def resumed_project(repo: Repo, history: History, options: Options) -> Project:
-    """The pinned project. What cannot change a score may come from the config file as it is now."""
+def resumed_project(repo: Repo, history: History, options: Options, parts: int = 1) -> Project:
+    """The pinned project. What cannot change a score may come from the config file as it is now.
+
+    A cap that is given anew is shared among `parts` campaigns.
+    """
     started = history.started
-    if options.strategy not in (None, started.strategy) or options.seed not in (None, started.seed):
+    named = [name.strip() for name in (options.strategy or started.strategy).split(",")]
+    is_same = started.strategy in named and len(named) in (1, len(started.rivals))
+    changed = [key for key, value in options.settings.items() if started.settings.get(key) != value]
+    if not is_same or changed or options.seed not in (None, started.seed):
         raise InputError(
-            "a campaign keeps its strategy and seed", hint="Leave out --resume to start another."
+            "a campaign keeps its strategy, settings and seed", hint="Leave out --resume to start another."
         )
     if not repo.has(started.pins):
         raise InputError(
@@ -124,17 +162,27 @@ def resumed_project(repo: Repo, history: History, options: Options) -> Project:
         config,
         proposer=msgspec.structs.replace(now.proposer, examples=pinned.proposer.examples),
         prices=now.prices,
-        budget=type(config.budget)(**{cap: _cap(history, pinned, now, cap) for cap in CAPS}),
+        budget=type(config.budget)(**{cap: _cap(history, pinned, now, cap, parts) for cap in CAPS}),
     )
     config = override(config, "run", workers=now.run.workers)
+    advisor = {key: getattr(now.search, key) for key in ("provider", "model", "base_url")}
+    config = msgspec.structs.replace(config, search=msgspec.structs.replace(config.search, **advisor))
     if now.proposer.kind == pinned.proposer.kind:  # then a flag may have chosen the campaign's proposer
         config = override(config, "proposer", kind=started.proposer or None)
+    caps = {cap: _part(cap, getattr(options, cap), parts) for cap in CAPS}
+    options = replace(options, strategy=started.strategy, settings={}, **caps)
     return Project(repo, started.folder, started.base, pins, options.apply(config))
 
 
-def _cap(history: History, pinned: Config, now: Config, cap: str) -> Any:
+def _cap(history: History, pinned: Config, now: Config, cap: str, parts: int) -> Any:
     """The campaign's own, unless the config file has been changed to a higher one."""
     current, written = getattr(history.budget, cap), getattr(now.budget, cap)
     if written == getattr(pinned.budget, cap) or current is None:
         return current
-    return written if written is None else max(current, written)
+    return written if written is None else max(current, _part(cap, written, parts))
+
+
+def _part(cap: str, whole: Any, parts: int) -> Any:
+    if whole is None or parts == 1:
+        return whole
+    return max(1, whole // parts) if cap in ("candidates", "trials") else whole / parts

@@ -41,6 +41,18 @@ class Effects(View, frozen=True, kw_only=True):
     tasks_to_settle: int | None
 
 
+class Rival(View, frozen=True, kw_only=True):
+    """One of several strategies that were run from one base."""
+
+    strategy: str
+    campaign: str
+    chosen: bool
+    best: str | None
+    base_val: float | None
+    val: float | None  # of its best. It was selected on, so it flatters
+    spent: Spend
+
+
 class Status(View, frozen=True, kw_only=True):
     campaign: str
     stopped: str | None  # None: it is running
@@ -62,6 +74,8 @@ class Status(View, frozen=True, kw_only=True):
     margin: float
     judge: str | None  # the model that gave the scores
     strategy: str
+    notes: dict[str, str]  # what the strategy has to say, by topic
+    rivals: tuple[Rival, ...]
     proposer: str
 
 
@@ -79,8 +93,7 @@ class Row(View, frozen=True, kw_only=True):
 
 def status(catalog: Catalog, history: History) -> Status:
     name, verdict, best = history.name, history.verdict, history.best
-    trials, trial_usd = catalog.index.trial_totals(name)
-    seen = [usd for usd in (trial_usd, *(spent.usd for spent in history.expenses)) if usd is not None]
+    has_notes = history.notes and catalog.repo.has(history.notes)  # they stay in the clone that ran it
     stop = history.ended if verdict else history.paused
     return Status(
         campaign=name,
@@ -94,12 +107,7 @@ def status(catalog: Catalog, history: History) -> Status:
         gates=verdict.gates if verdict else {},
         caveats=verdict.caveats if verdict else (),
         warnings=model_warnings(catalog.index, history),
-        spent=Spend(
-            candidates=history.proposals,
-            trials=trials,
-            usd=round(sum(seen), 9) if seen else None,
-            minutes=round(history.seconds / 60, 3),
-        ),
+        spent=_spent(catalog, history),
         budget=Spend(**msgspec.structs.asdict(history.budget)),
         effects=_effects(verdict) if verdict and best else None,
         tasks=history.started.tasks,
@@ -108,7 +116,38 @@ def status(catalog: Catalog, history: History) -> Status:
         margin=history.started.margin,
         judge=history.started.judge or None,
         strategy=history.started.strategy,
+        notes=msgspec.json.decode(catalog.repo.read(history.notes)) if has_notes else {},
+        rivals=tuple(_rival(catalog, one) for one in history.started.rivals if one in catalog.names),
         proposer=history.started.proposer,
+    )
+
+
+def _spent(catalog: Catalog, history: History) -> Spend:
+    trials, trial_usd = catalog.index.trial_totals(history.name)
+    seen = [usd for usd in (trial_usd, *(spent.usd for spent in history.expenses)) if usd is not None]
+    return Spend(
+        candidates=history.proposals,
+        trials=trials,
+        usd=round(sum(seen), 9) if seen else None,
+        minutes=round(history.seconds / 60, 3),
+    )
+
+
+def _rival(catalog: Catalog, name: str) -> Rival:
+    history, scores = catalog.campaign(name), catalog.index.scores(name)
+
+    def val(candidate: Candidate | None) -> float | None:
+        score = scores.get(candidate.tree, {}).get("val") if candidate else None
+        return score.mean if score else None
+
+    return Rival(
+        strategy=history.started.strategy,
+        campaign=name,
+        chosen=bool(history.best and history.chosen and history.chosen.campaign == name),
+        best=f"{name}/{history.best.number}" if history.best else None,
+        base_val=val(history.candidates[0]),
+        val=val(history.best),
+        spent=_spent(catalog, history),
     )
 
 

@@ -11,7 +11,7 @@ from harnessgit.campaign.headline import (
     why_stopped,
     word,
 )
-from harnessgit.campaign.views import Status
+from harnessgit.campaign.views import Rival, Status
 from harnessgit.cli.output import Part, columns, duration, say, state, text
 from harnessgit.evidence.wording import amount, count, points
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 def print_status(status: Status) -> None:
     spent, best = status.spent, status.best
     say()
+    if status.rivals:
+        _print_rivals(status.rivals)
     columns(
         [(state(word(status), "bold"), headline(status)), *([("", (best.branch, "cyan"))] if best else [])]
     )
@@ -35,12 +37,33 @@ def print_status(status: Status) -> None:
     ending = f"; the search ended because {why_stopped(status)}" if status.verdict else ""
     rows: list[tuple[Part, Part]] = [(("note", "yellow"), caveat) for caveat in status.caveats]
     rows += [(("note", "yellow"), advice) for advice in filter(None, [what_would_settle(status)])]
+    rows += list(status.notes.items())
     rows += [("retries", said) for said in filter(None, [what_retries_do(status)])]
     rows += [(("warning", "yellow"), warning) for warning in status.warnings]
     time = duration(60 * (spent.minutes or 0))
     rows.append(("spent", f"{work}, {dollars(spent.usd)}, {time}{ending}"))
     rows += [("next", step) for step in filter(None, [_next_step(status)])]
     columns(rows)
+
+
+def _print_rivals(rivals: Sequence[Rival]) -> None:
+    def score(mean: float | None) -> str:
+        return "-" if mean is None else f"{mean:.3g}"
+
+    rows: list[list[Part]] = [
+        [
+            (rival.strategy, "bold" * rival.chosen),
+            rival.best or rival.campaign,
+            f"{score(rival.base_val)} to {score(rival.val)}" if rival.best else "no finalist",
+            f"{rival.spent.candidates:,}",
+            f"{rival.spent.trials:,}",
+            "-" if rival.spent.usd is None else dollars(rival.spent.usd),
+            "chosen" * rival.chosen,
+        ]
+        for rival in rivals
+    ]
+    columns(rows, ["strategy", "best", "val", "candidates", "trials", "cost", ""])
+    say(("Each was selected on val, and ran once, so a small lead may be luck.\n", "dim"))
 
 
 def _next_step(status: Status) -> str | None:

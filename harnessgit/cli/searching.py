@@ -26,8 +26,16 @@ campaign_option = click.option("--campaign", metavar="NAME", help="Default: the 
 @click.option("--trials", type=click.IntRange(1), help="Cap on runs of the agent.")
 @click.option("--usd", type=float, help="Cap on dollars.")
 @click.option("--minutes", type=float, help="Cap on running time.")
-@click.option("--proposer", metavar="KIND", help="anthropic, openai, command, operators or manual.")
-@click.option("--strategy", metavar="NAME", help="race or greedy.")
+@click.option("--proposer", metavar="KIND", help="anthropic, openai, command, operators, self or manual.")
+@click.option("--strategy", metavar="NAME", help="race, gepa or another; a,b,c compares several.")
+@click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=lambda context, option, pairs: _settings(pairs),
+    help="A setting of the strategy. With several strategies: NAME.KEY=VALUE.",
+)
 @click.option("--workers", type=click.IntRange(1), help="Trials that run at once.")
 @click.option("--seed", type=int, help="Seeds the search.")
 @click.option(
@@ -59,6 +67,7 @@ def evolve(
     \b
       harnessgit evolve --dry-run
       harnessgit evolve --candidates 10 --usd 5
+      harnessgit evolve --strategy race,gepa,hgm
       harnessgit evolve --resume --usd 20
     """
     from harnessgit.campaign import driver
@@ -87,6 +96,12 @@ def evolve(
             name = driver.resume(here, resume or None, options, watcher, os.environ)
         _update_pull(name, publish_tasks, watcher)
     return evolved(here, name)
+
+
+def _settings(pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as KEY=VALUE")
+    return {key.strip(): value.strip() for key, _, value in (pair.partition("=") for pair in pairs)}
 
 
 def _origin(name: str | None, pull: int | None, watcher: "Watcher") -> "Origin | None":

@@ -40,7 +40,11 @@ class Project:
         inside = [path for path in map(self.relative, private) if not path.startswith("..")]
         hidden = [*map(escape_glob, [*inside, *pins.grader]), *config.tasks.hide]
         self.hides = matcher(hidden)
-        self.protected = (FILE_NAME, *hidden, *map(escape_glob, [*pins.wrapper, *config.run.mounts]))
+        self.protected = (
+            FILE_NAME,
+            *hidden,
+            *map(escape_glob, [*pins.wrapper, *config.run.mounts, *config.search.files]),
+        )
         self.surface = Surface(config.harness.edit, self.protected)
         self._pinned: dict[str, bytes] = {}
         self.snapshot = lru_cache(maxsize=16)(self._snapshot)

@@ -1,22 +1,13 @@
 """The brief's folder: BRIEF.md, focus.jsonl and history/. Writing it again costs only what is new."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from harnessgit.edits import render_diff
-from harnessgit.events import Trial
-from harnessgit.proposers.job import Case
+from harnessgit.proposers.brief import Brief, trace_path
 from harnessgit.proposers.material import Earlier, Material
-
-
-def trace_path(number: int, task_id: str, trial: Trial) -> str:
-    name = re.sub(r"[^\w-]+", "_", task_id, flags=re.ASCII)[:40]
-    again = f"-{trial.repeat}" if trial.repeat else ""
-    # A part of the key, since two ids can have one safe spelling.
-    return f"history/{number}/traces/{name}{'' if name == task_id else '-' + trial.task[:6]}{again}.json"
 
 
 class BriefFolder:
@@ -25,11 +16,13 @@ class BriefFolder:
         self.material = material
         self._written: dict[str, object] = {}
 
-    def write(
-        self, text: str, parent: int, focus: Sequence[tuple[Trial, Case]], earlier: Sequence[Earlier]
-    ) -> None:
-        for past in earlier:
-            self._write_history(past, earlier)
+    def write(self, brief: Brief) -> str:
+        """Returns the text of BRIEF.md."""
+        text, parent, focus = brief.text(), brief.parent, brief.focus
+        for past in brief.earlier:
+            self._write_history(past, brief.earlier, shows_val="val" not in brief.hide)
+            if brief.any_parent and not past.candidate.fault:
+                self._write_files(past)
         rows = [
             {key: getattr(case, key) for key in ("id", "input", "expected", "output", "score", "feedback")}
             | {"trace": trace_path(parent, case.id, trial)}
@@ -37,12 +30,20 @@ class BriefFolder:
         ]
         self._put("focus.jsonl", msgspec.json.Encoder().encode_lines(rows))
         self._put("BRIEF.md", text.encode())
+        return text
 
-    def _write_history(self, past: Earlier, earlier: Sequence[Earlier]) -> None:
+    def _write_files(self, past: Earlier) -> None:
+        project, folder = self.material.project, f"history/{past.candidate.number}/files"
+        if self._is_new(folder, True):
+            snapshot = project.snapshot(past.candidate.tree)
+            for path in filter(project.surface.covers, snapshot.entries):
+                self._put(f"{folder}/{path}", snapshot.read(snapshot.entries[path].blob))
+
+    def _write_history(self, past: Earlier, earlier: Sequence[Earlier], shows_val: bool) -> None:
         project, candidate = self.material.project, past.candidate
         folder = f"history/{candidate.number}"
         trials = self.material.dev_trials(candidate.tree) if not candidate.fault else []
-        val = self.material.val_average(candidate.tree) if not candidate.fault else None
+        val = self.material.val_average(candidate.tree) if shows_val and not candidate.fault else None
         if not self._is_new(folder, (past.standing, len(trials), val)):
             return
         dev = self.material.dev_means(candidate.tree) if trials else {}

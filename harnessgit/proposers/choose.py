@@ -2,6 +2,7 @@
 
 from harnessgit.errors import InputError
 from harnessgit.proposers.command import CommandProposer
+from harnessgit.proposers.itself import SelfProposer
 from harnessgit.proposers.job import Proposer
 from harnessgit.proposers.manual import ManualProposer, Submission
 from harnessgit.proposers.model import ModelProposer
@@ -19,6 +20,8 @@ def choose_proposer(site: Site, campaign: str, submission: Submission | None = N
             return CommandProposer(site)
         case "manual":
             return ManualProposer(project.repo, campaign, submission)
+        case "self":
+            return SelfProposer(site)
         case "operators":
             operators = Operators(settings)
             operators.check(project.snapshot(project.base_tree), project.surface)
@@ -28,5 +31,5 @@ def choose_proposer(site: Site, campaign: str, submission: Submission | None = N
                 "no proposer is chosen, and harnessgit never picks one that costs money",
                 hint='Set [proposer] kind in harnessgit.toml, or pass --proposer: "anthropic" or '
                 '"openai" for a model, "command" for your own program, "operators" for no model, '
-                'or "manual" for yourself.',
+                '"self" for the agent itself, or "manual" for yourself.',
             )

@@ -1,4 +1,4 @@
-"""One proposal's exchange with its model: every call held, settled, retried within bounds and stoppable."""
+"""An exchange with a model: every call held, settled, retried within bounds and stoppable."""
 
 import itertools
 import time
@@ -14,9 +14,8 @@ from harnessgit.models import Prices, backoff, faults
 from harnessgit.models.apis import Json
 from harnessgit.models.call import ABANDONED, CUT, Call, Refusal
 from harnessgit.proposers.dialects import Dialect, Reply
-from harnessgit.proposers.job import Job
-from harnessgit.proposers.tool_schemas import ToolResult
-from harnessgit.records import ModelCall
+from harnessgit.proposers.tool_schemas import Schema, ToolResult
+from harnessgit.records import Meter, ModelCall
 
 POLL_SECONDS = 0.05
 ATTEMPTS_WHEN_DOWN = 4  # fewer than when it is busy, since a stream that breaks is paid for
@@ -27,12 +26,23 @@ class GaveUp(Exception):
 
 
 class Conversation:
-    def __init__(self, dialect: Dialect, system: str, prices: Prices, job: Job, deadline: float) -> None:
+    def __init__(
+        self,
+        dialect: Dialect,
+        system: str,
+        tools: Sequence[Schema],
+        prices: Prices,
+        meter: Meter,
+        cancelled: Event,
+        deadline: float,
+    ) -> None:
         self.calls: list[ModelCall] = []
         self._dialect = dialect
         self._system = system
         self._prices = prices
-        self._job = job
+        self._tools = tools
+        self._meter = meter
+        self._cancelled = cancelled
         self._deadline = deadline
         self._messages: list[Json] = []
         self._recorded = 0  # how many of them some call's record holds already
@@ -54,7 +64,7 @@ class Conversation:
         return reply
 
     def check_time(self) -> None:
-        if self._job.cancelled.is_set():
+        if self._cancelled.is_set():
             raise Cancelled
         if time.monotonic() > self._deadline:
             raise GaveUp("the model did not finish in time; raise [proposer] timeout")
@@ -71,35 +81,35 @@ class Conversation:
             if faults.out_of_credit(record.status, record.reply):
                 raise Outage(outage, hint="Add credit or raise the account's limit, then resume.")
             if attempt + 1 >= attempts or time.monotonic() + seconds > min(patience, self._deadline):
-                raise Outage(outage, hint="Resume when the proposer's model is back.")
-            self._job.cancelled.wait(seconds)
+                raise Outage(outage, hint=f"Resume when the {self._dialect.table}'s model is back.")
+            self._cancelled.wait(seconds)
         return dict(record.reply)
 
     def _outage(self, record: ModelCall) -> str:
         """Why the call is worth another try. Raises if it is not."""
-        provider, model = self._dialect.provider, self._dialect.model
+        provider, model, table = self._dialect.provider, self._dialect.model, self._dialect.table
         said = faults.said(record.reply)
         outage = faults.outage(provider, record.status, record.reply)
         if record.status in (401, 403):
-            raise InputError(f"the proposer cannot sign in: {outage}", hint=f"Check {provider.key_name}.")
+            raise InputError(f"the {table} cannot sign in: {outage}", hint=f"Check {provider.key_name}.")
         if outage:
             return f"{provider.host} {said}" if record.status == CUT else outage
         if record.status == 404:
             raise InputError(
-                f"{provider.host} does not know the proposer's model {model!r}: {said}",
-                hint="Check [proposer] model and base_url.",
+                f"{provider.host} does not know the {table}'s model {model!r}: {said}",
+                hint=f"Check [{table}] model and base_url.",
             )
-        problem = f"{provider.host} turned down the proposer's request (HTTP {record.status}): {said}"
+        problem = f"{provider.host} turned down the {table}'s request (HTTP {record.status}): {said}"
         if len(self._messages) == 1:  # nothing that the model did can be the cause
             raise InputError(
-                problem, hint="Check [proposer] model and max_tokens, and the model's context size."
+                problem, hint=f"Check [{table}] model, [proposer] max_tokens, and the model's context size."
             )
         raise GaveUp(problem)
 
     def _call(self) -> tuple[ModelCall, dict[str, str]]:
         self.check_time()
-        dialect, meter = self._dialect, self._job.meter
-        request = dialect.request(self._system, self._messages)
+        dialect, meter = self._dialect, self._meter
+        request = dialect.request(self._system, self._tools, self._messages)
         try:
             call = Call.parse(dialect.api, msgspec.json.encode(request), "", None, self._prices)
         except Refusal as refusal:

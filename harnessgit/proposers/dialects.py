@@ -15,7 +15,7 @@ import msgspec
 from harnessgit.models.apis import CHAT, MESSAGES, Generation, Json
 from harnessgit.models.apis.base import count, objects, word
 from harnessgit.models.providers import Provider
-from harnessgit.proposers.tool_schemas import ToolCall, ToolResult, schemas
+from harnessgit.proposers.tool_schemas import Schema, ToolCall, ToolResult
 
 Stop = Literal["tools", "end", "paused", "cut", "refused", "full"]
 
@@ -36,12 +36,13 @@ class Reply:
 class Dialect:
     api: Generation
 
-    def __init__(self, provider: Provider, model: str, max_tokens: int) -> None:
+    def __init__(self, provider: Provider, model: str, max_tokens: int, table: str = "proposer") -> None:
+        self.table = table  # of the config, which names the model
         self.provider = provider
         self.model = model
         self.max_tokens = max_tokens
 
-    def request(self, system: str, messages: Sequence[Json]) -> Json:
+    def request(self, system: str, tools: Sequence[Schema], messages: Sequence[Json]) -> Json:
         raise NotImplementedError
 
     def stream(self, request: Json) -> Any:
@@ -72,14 +73,14 @@ class Anthropic(Dialect):
             base_url=provider.url, default_headers=provider.extra_headers, **OPTIONS | key
         )
 
-    def request(self, system: str, messages: Sequence[Json]) -> Json:
+    def request(self, system: str, tools: Sequence[Schema], messages: Sequence[Json]) -> Json:
+        offered = [{"name": n, "description": d, "input_schema": s} for n, d, s in tools]
         return {
             "model": self.model,
             "max_tokens": self.max_tokens,
             # One marker for what every proposal shares, and one that moves with the conversation.
             "system": [{"type": "text", "text": system, "cache_control": CACHED}],
-            "cache_control": CACHED,
-            "tools": [{"name": n, "description": d, "input_schema": s} for n, d, s in schemas()],
+            **({"cache_control": CACHED, "tools": offered} if tools else {}),
             "messages": list(messages),
         }
 
@@ -140,12 +141,12 @@ class OpenAI(Dialect):
             **OPTIONS,
         )
 
-    def request(self, system: str, messages: Sequence[Json]) -> Json:
-        functions = [{"name": n, "description": d, "parameters": s} for n, d, s in schemas()]
+    def request(self, system: str, tools: Sequence[Schema], messages: Sequence[Json]) -> Json:
+        functions = [{"name": n, "description": d, "parameters": s} for n, d, s in tools]
         return {
             "model": self.model,
             "max_completion_tokens": self.max_tokens,
-            "tools": [{"type": "function", "function": function} for function in functions],
+            **({"tools": [{"type": "function", "function": one} for one in functions]} if tools else {}),
             "messages": [{"role": "system", "content": system}, *messages],
         }
 

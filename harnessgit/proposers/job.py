@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 from threading import Event
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from harnessgit.edits import Surface
-from harnessgit.records import Meter, ModelCall
+from harnessgit.records import Meter, ModelCall, Snapshot
+
+# What a strategy may keep out of a brief: dev tasks outside its focus, the parent's runs, what was tried,
+# and val's averages.
+Hidden = Literal["other tasks", "traces", "attempts", "val"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,14 @@ class Attempt:
 
 
 @dataclass(frozen=True)
+class Author:
+    """The candidate that writes an edit, where the agent is its own proposer."""
+
+    files: Snapshot
+    models: frozenset[str] | None  # that it may call. None: any
+
+
+@dataclass(frozen=True)
 class Job:
     """One request for an edit.
 
@@ -51,6 +63,10 @@ class Job:
     meter: Meter
     rng: Random
     cancelled: Event
+    is_sample: bool = False  # `focus` is a few of the parent's dev trials, and the next job has others
+    self_reviews: Sequence[str] = ()  # questions to put to the finished edit, one after another
+    start_from: Callable[[int], None] | None = None  # makes `folder` another parent's, if that is allowed
+    author: Author | None = None
 
 
 @dataclass(frozen=True)

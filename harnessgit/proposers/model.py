@@ -10,8 +10,9 @@ from harnessgit.models import Prices
 from harnessgit.models.prices import Usage
 from harnessgit.models.providers import Maker, find_provider
 from harnessgit.proposers.conversation import Conversation, GaveUp
-from harnessgit.proposers.dialects import Anthropic, OpenAI
+from harnessgit.proposers.dialects import Anthropic, Dialect, OpenAI
 from harnessgit.proposers.job import Job, Proposal
+from harnessgit.proposers.tool_schemas import schemas
 from harnessgit.proposers.tools import Toolbox
 
 DEFAULT_MODEL = "claude-sonnet-5-5"
@@ -36,26 +37,29 @@ CUT_OFF = (
 NO_TOOL = "Nothing happens without a tool call. Make your edit with the tools, then call `finish`."
 
 
+def choose_dialect(settings: config.Proposer, environ: Mapping[str, str], table: str) -> Dialect:
+    maker: Maker = "openai" if settings.kind == "openai" else "anthropic"
+    if maker == "openai" and not settings.model:
+        raise InputError(
+            f'{config.FILE_NAME}: [proposer] kind = "openai" needs a model',
+            hint='Add model = "NAME" under [proposer].',
+        )
+    provider = find_provider(maker, environ, settings.base_url, f"[{table}] base_url")
+    if not provider.key and not settings.base_url:
+        raise InputError(
+            f"the {maker} {table} needs a key, and {provider.key_name} is not set",
+            hint=f"Set {provider.key_name}, or [{table}] base_url for a server that needs no key.",
+        )
+    dialect = OpenAI if maker == "openai" else Anthropic
+    return dialect(provider, settings.model or DEFAULT_MODEL, settings.max_tokens, table)
+
+
 class ModelProposer:
     def __init__(self, settings: config.Proposer, prices: Prices, environ: Mapping[str, str]) -> None:
-        maker: Maker = "openai" if settings.kind == "openai" else "anthropic"
-        if maker == "openai" and not settings.model:
-            raise InputError(
-                f'{config.FILE_NAME}: [proposer] kind = "openai" needs a model',
-                hint='Add model = "NAME" under [proposer].',
-            )
-        provider = find_provider(maker, environ, settings.base_url)
-        if not provider.key and not settings.base_url:
-            raise InputError(
-                f"the {maker} proposer needs a key, and {provider.key_name} is not set",
-                hint=f"Set {provider.key_name}, or [proposer] base_url for a server that needs no key.",
-            )
         self._settings = settings
         self._prices = prices
-        self._model = settings.model or DEFAULT_MODEL
-        self._dialect = (OpenAI if maker == "openai" else Anthropic)(
-            provider, self._model, settings.max_tokens
-        )
+        self._dialect = choose_dialect(settings, environ, "proposer")
+        self._model = self._dialect.model
 
     @property
     def name(self) -> str:
@@ -78,7 +82,10 @@ class ModelProposer:
 
     def propose(self, job: Job) -> Proposal:
         deadline = time.monotonic() + self._settings.timeout
-        conversation = Conversation(self._dialect, SYSTEM, self._prices, job, deadline)
+        tools = schemas(any_parent=bool(job.start_from))
+        conversation = Conversation(
+            self._dialect, SYSTEM, tools, self._prices, job.meter, job.cancelled, deadline
+        )
         try:
             proposal = self._converse(conversation, job)
         except GaveUp as reason:

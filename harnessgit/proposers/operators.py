@@ -111,8 +111,9 @@ def _additions(job: Job, path: str, examples: Examples) -> Iterator[Move]:
     last = _decided(job.attempts, _ADDED)[-1:]
     too_many = next((int(match[1]) for match, kept in last if not kept), math.inf)
     for size in sorted(sizes, key=lambda size: size >= too_many):
+        which = f": {', '.join(sorted(case.id[:8] for case in cases[:size]))[:40]}" * job.is_sample
         yield Move(
-            f"Add {_count(size, 'failed dev task')} to {PurePosixPath(path).name}",
+            f"Add {_count(size, 'failed dev task')} to {PurePosixPath(path).name}{which}",
             f"The parent fails {sum(not case.passed for case in job.focus)} of {len(job.focus)} dev trials. "
             "Examples of these, spread over the expected answers, may fix others like them.",
             path,

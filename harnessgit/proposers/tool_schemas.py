@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta
 
 Positive = Annotated[int, Meta(ge=1)]
+Schema = tuple[str, str, dict[str, Any]]  # a tool's name, description and JSON schema
 
 
 class Tool(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -92,6 +93,12 @@ class Check(Tool, frozen=True):
     """Show your changes so far as a diff, and what the static checks find wrong with them."""
 
 
+class StartFrom(Tool, frozen=True):
+    """Make an earlier candidate your parent. The folder becomes its files, and your changes are lost."""
+
+    candidate: Annotated[int, Meta(ge=0)]
+
+
 class Finish(Tool, frozen=True):
     """Hand in the edit.
 
@@ -114,6 +121,7 @@ TOOLS: dict[str, type[Tool]] = {
     "delete_file": DeleteFile,
     "revert": Revert,
     "check": Check,
+    "start_from": StartFrom,
     "finish": Finish,
 }
 
@@ -133,11 +141,12 @@ class ToolResult:
 
 
 @cache
-def schemas() -> list[tuple[str, str, dict[str, Any]]]:
-    """Each tool's name, description and JSON schema."""
+def schemas(any_parent: bool) -> list[Schema]:
     _, components = msgspec.json.schema_components(list(TOOLS.values()))
     found = []
     for name, tool in TOOLS.items():
+        if tool is StartFrom and not any_parent:
+            continue
         schema = {key: components[tool.__name__][key] for key in ("type", "properties", "required")}
         found.append((name, " ".join((inspect.getdoc(tool) or "").split()), schema))
     return found

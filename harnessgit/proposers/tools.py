@@ -17,7 +17,7 @@ from harnessgit.records import Change, File
 
 MAX_CALLS = 20  # in one reply
 MAX_SUMMARY, MAX_REASON = 120, 4_000
-EDITS = ("replace_text", "edit_symbol", "write_file", "delete_file", "revert")
+EDITS = ("replace_text", "edit_symbol", "write_file", "delete_file", "revert", "start_from")
 
 
 class Toolbox:
@@ -30,6 +30,7 @@ class Toolbox:
         self._read = edits.folder_reader(job.folder)
         self._originals: dict[str, File | None] = {}
         self._told_unchanged = False
+        self._self_reviews = list(job.self_reviews)
 
     @property
     def changed(self) -> list[Change]:
@@ -81,6 +82,8 @@ class Toolbox:
                 return self._edit(edits.Delete(_editable(path)))
             case tool.Revert(path):
                 return self._revert(path.removeprefix("./"))
+            case tool.StartFrom(candidate):
+                return self._start_from(candidate)
             case tool.Finish(summary, reason):
                 return self._finish(summary, reason)
         return f"{self._findings()}\n\n{edits.render_diff(self.changed) or 'Nothing has changed yet.'}"
@@ -103,6 +106,13 @@ class Toolbox:
         edits.write_changes(self._job.folder, changes)
         return f"Done. {self._findings()}"
 
+    def _start_from(self, candidate: int) -> str:
+        if not self._job.start_from:
+            raise InputError("this search chooses the parent itself")
+        self._job.start_from(candidate)
+        self._originals = {}
+        return f"Done. The folder holds candidate {candidate}."
+
     def _findings(self) -> str:
         problems = self._job.check()
         return "\n".join(["Repair this before you finish:", *problems]) if problems else "The checks pass."
@@ -116,6 +126,8 @@ class Toolbox:
                 )
         elif problems := self._job.check():
             raise InputError("\n".join(["not finished; repair this first:", *problems]))
+        elif self._self_reviews:
+            return f"Not final yet. {self._self_reviews.pop(0)} Mend what you find, then call `finish` again."
         self.proposal = self.sign(summary, reason)
         return "Done."
 

@@ -111,11 +111,15 @@ class Runner:
         """Run the user's `check`. Returns what it said, if it failed."""
         if not self.config.harness.check:
             return None
-        prepared = await self._prepared(tree)
+        prepared = await self.prepared(tree)
         if isinstance(prepared, Outcome):
             return _printed("setup", prepared)
         outcome = await self._command(tree, prepared, self.config.harness.check, lambda _, outcome: outcome)
         return _printed("check", outcome) if outcome.cause else None
+
+    def models(self, tree: str) -> frozenset[str] | None:
+        """Those that a tree may call. None: any."""
+        return None if self.any_model or tree == self.project.base_tree else frozenset(self._models)
 
     async def _trial(self, order: Order) -> tuple[Result, bool]:
         """The last try, and whether it shows that something which the base needs too is down."""
@@ -156,8 +160,8 @@ class Runner:
             need = max(peak, need * 1.2)  # so that it waits for the money, or ends the work
 
     async def _run(self, order: Order, need: float, base_works: bool) -> tuple[Result, float]:
-        prepared = await self._prepared(order.tree)
-        allowed = None if self.any_model or order.tree == self.project.base_tree else frozenset(self._models)
+        prepared = await self.prepared(order.tree)
+        allowed = self.models(order.tree)
         async with self._pool.worker(order.tree) as worker, self.spending.purse(need, trials=1) as purse:
             if isinstance(prepared, Outcome):
                 return worker.unstarted(order, _printed("setup", prepared)), 0.0
@@ -214,7 +218,7 @@ class Runner:
                     return read_trace(self.project.repo, trial).calls
         return ()
 
-    async def _prepared(self, tree: str) -> Snapshot | Outcome:
+    async def prepared(self, tree: str) -> Snapshot | Outcome:
         """A tree's folder after `setup`, or how that failed."""
         if not self.config.harness.setup:
             return self.project.snapshot(tree)

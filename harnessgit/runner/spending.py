@@ -38,7 +38,9 @@ class Spending:
             self._freed.set()
 
     @asynccontextmanager
-    async def expense(self, on: Literal["proposer", "setup"], need: float = 0.0) -> AsyncIterator[Purse]:
+    async def expense(
+        self, on: Literal["proposer", "strategy", "setup"], need: float = 0.0
+    ) -> AsyncIterator[Purse]:
         """A purse for something other than a trial. Each payment is recorded as it is made."""
         loop = asyncio.get_running_loop()
 

@@ -3,7 +3,8 @@
 from harnessgit.events import Standing
 from harnessgit.search import blocks
 from harnessgit.search.blocks import STEP
-from harnessgit.search.protocol import Search, Steps
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Steps
 from harnessgit.search.worth import price_of_a_trial, worth_of_a_trial, worth_of_an_edit, worth_of_news
 
 TIE = 1e-9

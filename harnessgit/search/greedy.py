@@ -3,10 +3,10 @@
 from collections import Counter
 
 from harnessgit.search import blocks
-from harnessgit.search.protocol import Search, Steps
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Propose, Steps
 
 DEV_TASKS = 200  # more than a brief can use
-TIE = 1e-9
 
 
 def greedy(search: Search) -> Steps[str]:
@@ -20,8 +20,8 @@ def greedy(search: Search) -> Steps[str]:
         if spare < 0:
             break
         yield from blocks.measure(search, parent, search.dev[: int(min(DEV_TASKS, spare // 2))])
-        child = yield from blocks.propose_and_smoke_test(
-            search, parent, blocks.choose_focus(search, parent, shown)
+        child = yield from blocks.new_child(
+            search, Propose((parent,), blocks.choose_focus(search, parent, shown))
         )
         if child is None:
             continue
@@ -29,11 +29,6 @@ def greedy(search: Search) -> Steps[str]:
         for repeat in range(int(max(1, min(search.repeats, affordable)))):
             for candidate in (parent, child):
                 yield from blocks.measure(search, candidate, search.val, repeat)
-        differences = blocks.differences(search, child, parent, search.val)
-        if differences is None:
-            search.decide(child, "unscored")
-        elif sum(differences) > TIE and (yield from blocks.passes_gates(search, child, parent)):
-            search.decide(child, "kept")
-        else:
-            search.decide(child, "dropped")
+        lead = sum(blocks.differences(search, child, parent, search.val) or ())
+        yield from blocks.settle(search, child, lead > blocks.TIE)
     return "budget"

@@ -1,65 +1,54 @@
-"""What a strategy may ask for, and all that it knows.
+"""All that a strategy knows.
 
 A strategy is a generator function. It yields a request, or a list of requests to run at the same time, and
 is sent the answer or a list of answers. It must depend on nothing but its `Search` and those answers,
 because a campaign is resumed by running it again from the start with the recorded answers.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from math import fsum
 from random import Random
-from typing import Any, NamedTuple, TypeVar
+from typing import Protocol
 
 from harnessgit import config
 from harnessgit.events import Standing
+from harnessgit.records import Change, Note, Task, Trace
+from harnessgit.search.requests import Measure, Result, Steps
 
 
-class Propose(NamedTuple):
-    """Ask for an edit of the first parent. The answer is the new candidate, or None if it is unusable."""
+class Reader(Protocol):
+    """The candidates' files, and the text of dev. A val or test task is refused."""
 
-    parents: tuple[int, ...]
-    focus: tuple[str, ...] = ()  # the dev tasks that lead the brief
+    def note(self, candidate: int) -> Note: ...
 
+    def parents(self, candidate: int) -> tuple[int, ...]: ...
 
-class Merge(NamedTuple):
-    """Ask git for a candidate with the edits of both. It counts as a proposal, and is answered like one."""
+    def may_edit(self, path: str) -> bool: ...
 
-    ours: int
-    theirs: int
+    def files(self, candidate: int) -> dict[str, bytes]:
+        """Those that may be edited."""
 
+    def changes(self, old: int, new: int) -> list[Change]: ...
 
-class Measure(NamedTuple):
-    """Ask for a trial on each of these dev or val tasks. The answer is a `Result` for each, in order."""
+    def task(self, task: str) -> Task: ...
 
-    candidate: int
-    tasks: tuple[str, ...]
-    repeat: int = 0
+    def trace(self, candidate: int, task: str, repeat: int) -> Trace: ...
 
 
-class Result(NamedTuple):
-    score: float | None  # None: void, which says nothing about the candidate
-    failed: bool = False  # it crashed or timed out
-    usd: float | None = None
-    seconds: float = 0.0
-
-
-T = TypeVar("T")
-Request = Propose | Merge | Measure
-Steps = Generator[Request | list[Request], Any, T]
-
-
-@dataclass
+@dataclass(kw_only=True)
 class Search:
     """Tasks are opaque keys, and candidates are numbers. The engine keeps the fields up to date."""
 
     dev: tuple[str, ...]
     val: tuple[str, ...]
+    read: Reader
     rng: Random
     candidates_left: int
     trials_left: float  # what the tightest cap still allows; may be infinite
     incumbent: int = 0
+    root: int = field(init=False)  # the first incumbent
     lowest: float = 0.0  # the score of a failed trial
     highest: float = 1.0  # may be infinite
     noise: float = 0.0  # the variance of a task's score between runs, from a small probe
@@ -67,27 +56,63 @@ class Search:
     tags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     must_pass: tuple[str, ...] = ()
     gates: config.Gates = field(default_factory=config.Gates)
+    proposer: str = "operators"  # its kind
+    has_model: bool = False  # `Ask` can be answered
+    # What `status` says for the strategy, by topic. What it skips from the outset is said at the start.
+    notes: dict[str, str] = field(default_factory=dict)
     on_decision: Callable[[int, Standing], None] = lambda candidate, standing: None
     # By candidate, task and repeat.
     results: dict[int, dict[str, dict[int, Result]]] = field(default_factory=lambda: defaultdict(dict))
 
+    def __post_init__(self) -> None:
+        self.root = self.incumbent
+        self._best_seen = self.lowest
+
+    @property
+    def reads_briefs(self) -> bool:
+        """Whether a request's guidance and rules reach the proposer."""
+        return self.proposer != "operators"
+
+    @property
+    def proposer_is_model(self) -> bool:
+        return self.proposer in ("anthropic", "openai")
+
     def decide(self, candidate: int, standing: Standing) -> None:
         """Say what became of a candidate. The one kept last is the incumbent, and in the end the finalist."""
+        self.on_decision(candidate, standing)
         if standing == "kept":
             self.incumbent = candidate
-        self.on_decision(candidate, standing)
+
+    def skip(self, what: str) -> None:
+        """Say that a step of the method is left out, and why."""
+        if what not in self.notes.get("skipped", ""):
+            self.notes["skipped"] = f"{self.notes.get('skipped', '')} {what}".strip()
 
     def learn(self, request: Measure, results: list[Result]) -> None:
         for task, result in zip(request.tasks, results, strict=True):
             self.results[request.candidate].setdefault(task, {})[request.repeat] = result
+            if result.score is not None and result.score > self._best_seen:
+                self._best_seen = result.score
 
     def mean(self, candidate: int, task: str) -> float | None:
         """Over repeats. None: not measured, or void."""
         if not (results := self.results[candidate].get(task)):
             return None
         scores = [result.score for result in results.values() if result.score is not None]
-        return fsum(scores) / len(scores) if scores else None
+        return math.fsum(scores) / len(scores) if scores else None
+
+    def trials(self, candidate: int, tasks: Iterable[str]) -> list[Result]:
+        """All that a candidate has had on these tasks, but the void ones."""
+        known = self.results[candidate]
+        return [one for task in tasks for one in known.get(task, {}).values() if one.score is not None]
+
+    def share(self, score: float | None) -> float:
+        """A score from 0 to 1, as most papers assume. Where scores have no top, the best so far stands in."""
+        top = self.highest if self.highest < math.inf else self._best_seen
+        if score is None or top <= self.lowest:
+            return 0.0
+        return min(1.0, max(0.0, (score - self.lowest) / (top - self.lowest)))
 
 
-# It returns why it stopped: "budget", or a word of its own.
-Strategy = Callable[[Search], Steps[str]]
+# It takes a `Search`, and its settings by keyword. It returns why it stopped: "budget", or a word of its own.
+Strategy = Callable[..., Steps[str]]

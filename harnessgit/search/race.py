@@ -4,15 +4,15 @@ Measuring stops when a trial would earn more on the next edit, so the budget set
 """
 
 from harnessgit.search import blocks
-from harnessgit.search.briefing import Briefing
 from harnessgit.search.field import Field
-from harnessgit.search.protocol import Merge, Search, Steps
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Merge, Propose, Steps
 
 MOST_RATED = 150  # then it starts afresh from the incumbent, since a fit takes the cube of this
 
 
 def race(search: Search) -> Steps[str]:
-    briefing = Briefing(search)
+    briefing = blocks.Briefing(search)
     if search.trials_left >= 3 * len(search.val):
         yield from blocks.measure(search, search.incumbent, search.val)
     field = Field(search)
@@ -30,7 +30,7 @@ def race(search: Search) -> Steps[str]:
                 yield from field.enter(child, parent, other)
             continue
         focus = yield from briefing.focus(parent, allowance)
-        child = yield from blocks.propose_and_smoke_test(search, parent, focus, briefing.ahead(parent))
+        child = yield from blocks.new_child(search, Propose((parent,), focus), briefing.ahead(parent))
         if child is not None:
             if allowance >= 8 * blocks.FOCUS:  # so that the next brief can say whether the edit worked
                 yield from blocks.measure(search, child, focus)

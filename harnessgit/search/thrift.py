@@ -11,7 +11,8 @@ from statistics import fmean, pstdev
 
 from harnessgit.events import Standing
 from harnessgit.search import blocks
-from harnessgit.search.protocol import Search, Steps
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Propose, Steps
 
 FIRST_STEP = 8
 DEV_TASKS = 24  # enough to show where the money goes
@@ -31,7 +32,7 @@ def thrift(search: Search, margin: float) -> Steps[str]:
         if all(_cost(search, parent, task) == 0 for task in search.val):
             return "free"
         yield from blocks.measure(search, parent, search.dev[: int(min(DEV_TASKS, spare // 2))])
-        child = yield from blocks.propose_and_smoke_test(search, parent, _dearest(search, parent, shown))
+        child = yield from blocks.new_child(search, Propose((parent,), _dearest(search, parent, shown)))
         if child is None:
             continue
         standing = yield from _contest(search, child, parent, margin)

@@ -11,10 +11,11 @@ from harnessgit.campaign.allowance import least_trials
 from harnessgit.campaign.headline import dollars
 from harnessgit.campaign.opening import power_sentence
 from harnessgit.campaign.seal import next_look
+from harnessgit.campaign.strategies import check_strategy
 from harnessgit.campaign.views import View
 from harnessgit.campaign.watcher import Watcher
 from harnessgit.config import override
-from harnessgit.errors import InputError
+from harnessgit.errors import HarnessgitError, InputError
 from harnessgit.execution.bubblewrap import bubblewrap_problem
 from harnessgit.project import Project, check_start, locate, open_project
 from harnessgit.proposers.choose import choose_proposer
@@ -76,7 +77,7 @@ def settle(project: Project, watcher: Watcher, environ: Mapping[str, str]) -> tu
 
 
 def examine(index: Index, project: Project, tryout: Tryout | None, environ: Mapping[str, str]) -> list[Check]:
-    checks = [*_setup(index, project), _proposer(project, environ)]
+    checks = [*_setup(index, project), _proposer(project, environ), *_strategies(project)]
     return [*checks, *_base(project, tryout, environ), _sandbox(project, tryout)] if tryout else checks
 
 
@@ -105,6 +106,15 @@ def _proposer(project: Project, environ: Mapping[str, str]) -> Check:
         return Check(
             name="proposer", result="fail" if is_chosen else "warn", detail=str(error), hint=error.hint
         )
+
+
+def _strategies(project: Project) -> Iterator[Check]:
+    for name in project.config.search.names:
+        try:
+            skipped = check_strategy(project.with_config(override(project.config, "search", strategy=name)))
+            yield from (Check(name="strategy", result="warn", detail=text) for text in skipped)
+        except HarnessgitError as error:
+            yield Check(name="strategy", result="fail", detail=str(error), hint=error.hint)
 
 
 def _base(project: Project, tryout: Tryout, environ: Mapping[str, str]) -> Iterator[Check]:

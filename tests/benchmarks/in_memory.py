@@ -7,15 +7,59 @@ from random import Random
 from harnessgit.campaign.allowance import PROBE_TASKS
 from harnessgit.evidence import choose_repeats, trial_noise
 from harnessgit.proposers.brief import FAILURES
-from harnessgit.search import Measure, Propose, Result, Search, blocks
+from harnessgit.records import Note, Task, Trace
+from harnessgit.search import Ask, Change, File, Measure, Propose, Result, Search, Write, blocks
 from tests.benchmarks.harnesses import Spent
 
 WORKERS = 8
 
 
+class Reading:
+    """Text for a simulation, which has none. Unless a test gives its files, an edit adds a function."""
+
+    def __init__(self, edits=None):
+        self.edits = edits or {}  # by candidate: the text of the files that it changes
+        self.trees = {0: self.edits.get(0, {"agent.py": "def solve(): ...\n"})}
+        self.lines, self.notes = {0: ()}, {}
+
+    def add(self, number, parents, files=None):
+        tree = self.trees[parents[0]]
+        function = f"def step_{number}(): ...{' ' * (number * 37 % 90)}\n"
+        files = files or self.edits.get(number) or {"agent.py": tree.get("agent.py", "") + function}
+        self.trees[number] = {path: text for path, text in (tree | files).items() if text is not None}
+        self.lines[number] = parents
+
+    def note(self, candidate):
+        return self.notes.get(candidate, Note(summary=f"Edit number {candidate}"))
+
+    def parents(self, candidate):
+        return self.lines.get(candidate, ())
+
+    def may_edit(self, path):
+        return True
+
+    def files(self, candidate):
+        return {path: text.encode() for path, text in self.trees[candidate].items()}
+
+    def changes(self, old, new):
+        old, new = ({path: File(data) for path, data in self.files(one).items()} for one in (old, new))
+        return [Change(p, old.get(p), new.get(p)) for p in sorted(old | new) if old.get(p) != new.get(p)]
+
+    def task(self, task):
+        assert task.startswith("dev")
+        return Task(id=task, key=task, input_hash=task, cluster=task, split="dev", input=task, expected="yes")
+
+    def trace(self, candidate, task, repeat):
+        return Trace(
+            task=task, input=self.task(task).input, output=f"said by {candidate}", state="graded", seconds=0
+        )
+
+
 class Campaign:
-    def __init__(self, simulation, **fields):
-        self.simulation = simulation
+    def __init__(self, simulation, edits=None, model=None, **fields):
+        self.simulation, self.model, self.read = simulation, model, Reading(edits)
+        self.requests, self.questions = [], []
+        self.read.trees.setdefault(fields.get("incumbent", 0), self.read.trees[0])
         self.standings, self.briefs = {}, []
         self.trials = self.rounds = 0  # a round is one trial's time, for all workers
         self.search = Search(
@@ -25,7 +69,7 @@ class Campaign:
             candidates_left=simulation.proposals_left,
             trials_left=simulation.trials_left,
             on_decision=self.standings.__setitem__,
-            **fields,
+            **{"read": self.read, "proposer": "command", "has_model": bool(model)} | fields,
         )
 
     def run(self, strategy):
@@ -54,12 +98,29 @@ class Campaign:
     def _do(self, request):
         if isinstance(request, Measure):
             return [self._trial(request.candidate, task, request.repeat) for task in request.tasks]
+        if isinstance(request, Ask):
+            self.questions.append(request.question)
+            return self.model(request.question)
+        self.requests.append(request)
+        parents, files = getattr(request, "parents", None) or tuple(request), None
         if isinstance(request, Propose):
-            parent = request.parents[0]
-            failed = blocks.failures(self.search, parent, self.search.dev)
-            self.briefs.append(sorted(failed, key=lambda task: task not in request.focus)[:FAILURES])
-            return self.simulation.propose(parent, self.briefs[-1])
-        return self.simulation.merge(request.ours, request.theirs)
+            self.briefs.append(self._shown(request))
+            number = self.simulation.propose(parents[0], self.briefs[-1])
+        else:
+            number = self.simulation.merge(*parents)
+        if isinstance(request, Write):
+            files = {path: file and file.data.decode() for path, file in request.files.items()}
+        if number is not None:
+            self.read.add(number, parents, files)
+        return number
+
+    def _shown(self, request):
+        """The tasks that an edit is written for. Where no trace is shown, passes look like failures."""
+        tasks = request.focus if "other tasks" in request.hide else self.search.dev
+        if {"other tasks", "traces"} <= set(request.hide):
+            return list(tasks)
+        failed = blocks.failures(self.search, request.parents[0], tasks)
+        return sorted(failed, key=lambda task: task not in request.focus)[:FAILURES]
 
     def _trial(self, candidate, task, repeat=0):
         if repeat not in self.search.results[candidate].get(task, ()):

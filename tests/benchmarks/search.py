@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from harnessgit.search import STRATEGIES
+from harnessgit.search.registry import STRATEGIES
 from tests.benchmarks.harnesses import HELD_OUT, WORLDS, Simulation
 from tests.benchmarks.in_memory import Campaign
 from tests.benchmarks.peers import GEPA_SETTINGS, perfect_judge, run_gepa
@@ -25,7 +25,7 @@ def run_strategy(strategy, simulation):
 
 
 METHODS = {
-    **{name: partial(run_strategy, strategy) for name, strategy in STRATEGIES.items()},
+    **{name: partial(run_strategy, STRATEGIES[name]) for name in ("race", "greedy")},
     **{name: partial(run_gepa, **settings) for name, settings in GEPA_SETTINGS.items()},
     JUDGE: perfect_judge,
 }

@@ -1,7 +1,7 @@
 from collections import Counter
 
-from harnessgit.search import Measure, Result, blocks
-from harnessgit.search.briefing import Briefing
+from harnessgit.search import Measure, Propose, Result, blocks
+from harnessgit.search.blocks import Briefing
 from tests.benchmarks.in_memory import Campaign
 from tests.search.scripted import CRASH, Scripted, passing, trials
 
@@ -50,7 +50,7 @@ def test_a_crash_on_one_task_is_not_a_crashed_candidate():
     search = campaign.search
     campaign.drive(blocks.measure(search, 0, search.dev))
     meanwhile = [Measure(0, ("val-0",))]
-    assert campaign.drive(blocks.propose_and_smoke_test(search, 0, (), meanwhile)) == 1
+    assert campaign.drive(blocks.new_child(search, Propose((0,)), meanwhile)) == 1
     assert (trials(campaign, 1, "dev"), trials(campaign, 0)) == (2, 1)
 
 

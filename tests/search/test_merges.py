@@ -2,8 +2,6 @@
 
 import json
 import signal
-import subprocess
-import sys
 
 import pytest
 
@@ -20,12 +18,10 @@ def solve(text):
     return answers[verb] if verb in known | {"echo"} else "?"
 """
 
-# With the argument `die`, it is killed with a merge, its trials and a conflict on record.
-CAMPAIGN = """\
-import os, signal, sys
-from harnessgit.campaign.proposing import Proposing
-from harnessgit.cli import main
-from harnessgit.search import STRATEGIES, Measure, Merge, Propose
+# With DIE set, it is killed with a merge, its trials and a conflict on record.
+STRATEGY = """\
+import os, signal
+from harnessgit.search import Measure, Merge, Propose
 
 def merging(search):
     for _ in range(4):
@@ -33,22 +29,14 @@ def merging(search):
     both = yield Merge(1, 2)
     yield Measure(both, search.val)
     assert (yield Merge(1, 3)) is None
+    if os.environ.get("DIE"):
+        search.on_decision.__self__.campaign.save()
+        os.kill(os.getpid(), signal.SIGKILL)
     assert (yield Merge(both, 2)) is None
     everything = yield Merge(both, 4)
     yield Measure(everything, search.val)
     search.decide(everything, "kept")
     return "budget"
-
-def merge_or_die(self, request, merge=Proposing.merge):
-    if request == (5, 2):
-        self.campaign.save()
-        os.kill(os.getpid(), signal.SIGKILL)
-    return merge(self, request)
-
-STRATEGIES["greedy"] = merging
-if sys.argv.pop() == "die":
-    Proposing.merge = merge_or_die
-main()
 """
 
 
@@ -62,21 +50,18 @@ def toy(tmp_path):
     for verb in ("upper", "reverse", "twice"):
         toy.write(f"verbs/{verb}", "off")
     toy.script(switch("upper"), switch("reverse"), switch("upper", "up"), switch("twice"))
-    return toy.configure(budget={"candidates": 8}).commit()
-
-
-def evolve(toy, *options, fate="live"):
-    command = [sys.executable, "-c", CAMPAIGN, "evolve", "--json", *options, fate]
-    return subprocess.run(command, cwd=toy.root, capture_output=True, text=True, timeout=300)
+    toy.write("mine.py", STRATEGY)
+    return toy.configure(budget={"candidates": 8}, search={"strategy": "mine:merging"}).commit()
 
 
 def test_merges_are_two_parent_commits_and_outlive_a_kill(toy):
-    assert evolve(toy, fate="die").returncode == -signal.SIGKILL
+    toy.env["DIE"] = "1"
+    toy.run("evolve", status=-signal.SIGKILL)
+    del toy.env["DIE"]
     before = toy.events("candidate")
     assert [one["parents"] for one in before[5:]] == [[1, 2], [1, 3]]
 
-    resumed = evolve(toy, "--resume")
-    assert resumed.returncode == 0, resumed.stderr
+    resumed = toy.run("evolve", "--resume", "--json")
     assert "does not replay" not in resumed.stderr
     result, candidates = (
         json.loads(resumed.stdout),

@@ -1,13 +1,14 @@
 """What sets `race` apart, and the parts that it is made of."""
 
-import importlib
 from random import Random
 from statistics import NormalDist, fmean
 
 import pytest
 
-from harnessgit.search import Measure, Result, Search, greedy, race
+from harnessgit.search import Measure, Result, Search
 from harnessgit.search.field import Field
+from harnessgit.search.greedy import greedy
+from harnessgit.search.race import race
 from harnessgit.search.ratings import PRIOR, Ratings
 from harnessgit.search.worth import price_of_a_trial, worth_of_a_trial, worth_of_news
 from tests.benchmarks.harnesses import STANDARD, WORLDS, Simulation
@@ -64,7 +65,7 @@ def test_without_noise_a_small_true_win_is_found_among_many_tasks(seed):
 
 
 def test_a_long_campaign_starts_its_ratings_afresh(monkeypatch):
-    monkeypatch.setattr(importlib.import_module("harnessgit.search.race"), "MOST_RATED", 2)
+    monkeypatch.setattr("harnessgit.search.race.MOST_RATED", 2)
     assert finish(race, Scripted(*map(passing, (2, 5, 1, 8, 3, 12, 4)))).search.incumbent == 5
 
 
@@ -96,7 +97,9 @@ def test_independent_winners_are_merged_once():
 
 def rated(*counts, val=100):
     """Children of the base, which passes the first of these counts."""
-    search = Search((), tuple(map(str, range(val))), Random(0), 0, 0)
+    search = Search(
+        dev=(), val=tuple(map(str, range(val))), read=None, rng=Random(0), candidates_left=0, trials_left=0
+    )
     ratings = Ratings(search)
     for number, count in enumerate(counts):
         if number:

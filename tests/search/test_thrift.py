@@ -3,7 +3,8 @@
 from functools import partial
 from random import Random
 
-from harnessgit.search import Result, thrift
+from harnessgit.search import Result
+from harnessgit.search.thrift import thrift
 from tests.search.scripted import Scripted, finish, trials
 
 

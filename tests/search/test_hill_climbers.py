@@ -1,18 +1,19 @@
-"""What every strategy promises."""
+"""What our own two hill climbers promise."""
 
 import math
 
 import pytest
 
 from harnessgit.config import Gates
-from harnessgit.errors import InputError
-from harnessgit.search import STRATEGIES, Result, strategy_named
+from harnessgit.search import Result
+from harnessgit.search.greedy import greedy
+from harnessgit.search.race import race
 from tests.benchmarks.harnesses import STANDARD, WORLDS, Simulation
 from tests.benchmarks.in_memory import Campaign
 from tests.search.scripted import CRASH, Scripted, finish, passing, trials
 
 
-@pytest.fixture(params=STRATEGIES.values(), ids=STRATEGIES)
+@pytest.fixture(params=[race, greedy])
 def strategy(request):
     return request.param
 
@@ -98,9 +99,3 @@ def test_the_same_answers_give_the_same_search(strategy, world):
 def test_briefs_hold_dev_failures_alone(strategy):
     campaign = finish(strategy, Simulation(STANDARD, 0, 800, 10))
     assert all(brief and set(brief) <= set(campaign.search.dev) for brief in campaign.briefs)
-
-
-def test_a_misspelt_name_gets_a_suggestion():
-    with pytest.raises(InputError, match="no strategy named 'rcae'") as caught:
-        strategy_named("rcae")
-    assert "race" in caught.value.hint

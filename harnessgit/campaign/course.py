@@ -1,0 +1,137 @@
+"""One run of one campaign: the probe, the search, the finalist and the verdict, as far as it gets."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import closing
+
+from harnessgit.campaign.answering import Answering
+from harnessgit.campaign.asking import Asking
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.ending import fix_finalist, give_verdict
+from harnessgit.campaign.heartbeat import with_heartbeat
+from harnessgit.campaign.history import History
+from harnessgit.campaign.opening import power_sentence, probe_base
+from harnessgit.campaign.origin import Origin, pull_comments
+from harnessgit.campaign.proposing import Proposing
+from harnessgit.campaign.reviews import reviewers_words
+from harnessgit.campaign.running import Campaign
+from harnessgit.campaign.seal import next_look
+from harnessgit.campaign.searching import run_search
+from harnessgit.campaign.setup import Options, budget_of, first_events
+from harnessgit.campaign.vetting import Vetting
+from harnessgit.campaign.watcher import Watcher
+from harnessgit.errors import HarnessgitError, Outage, OutOfBudget
+from harnessgit.events import AnyEvent, Spent, Stopped, Trial
+from harnessgit.project import Project
+from harnessgit.proposers.advisor import choose_advisor
+from harnessgit.proposers.choose import choose_proposer
+from harnessgit.proposers.manual import Submission, Waiting, remove_handover
+from harnessgit.proposers.model import ModelProposer
+from harnessgit.records import SPLITS
+from harnessgit.runner import Results, Runner, Wallet, add_usd
+from harnessgit.store import Index, Recorder
+
+
+class Paused(HarnessgitError):
+    """The campaign stopped short of a verdict, and can be resumed."""
+
+    def __init__(self, campaign: str, cause: HarnessgitError) -> None:
+        flag = f" --{cause.cap} N" if isinstance(cause, OutOfBudget) else ""
+        super().__init__(
+            f"{cause}",
+            hint=f"Nothing is lost: `harnessgit evolve --resume {campaign}{flag}` goes on from here.",
+        )
+        self.campaign = campaign
+
+
+def drive(
+    name: str,
+    project: Project,
+    events: list[AnyEvent],
+    options: Options,
+    watcher: Watcher,
+    environ: Mapping[str, str],
+    submission: Submission | None = None,
+    origin: Origin | None = None,
+) -> None:
+    config, recorder = project.config, Recorder(project.repo, name)
+    trials = [event for event in events if isinstance(event, Trial)]
+    paid = add_usd(*(event.usd for event in events if isinstance(event, Trial | Spent)))
+    wallet = Wallet(config.budget.trials, config.budget.usd, len(trials), paid)
+    with Runner.open(project, environ, recorder, wallet, Results(trials)) as runner:
+        # Before anything is recorded, so that a missing key leaves no empty campaign behind.
+        history = History(name, events) if events else None
+        searches = not history or (history.started.searches and not options.finish)
+        proposer = choose_proposer(runner.site, name, submission) if searches else None
+        advisor = choose_advisor(runner.site) if searches else None
+        new = [budget_of(config)] if events else first_events(project, recorder, origin)
+        recorder.drop_strays(trials)
+        for event in new:
+            recorder.add(event)
+        campaign = Campaign(History(name, [*events, *new]), runner, watcher)
+        sizes = ", ".join(f"{len(project.splits[split])} {split}" for split in SPLITS)
+        if not (history and history.chosen and options.finish):
+            search = (
+                f"{campaign.history.started.strategy} with proposer {proposer.name}; " if proposer else ""
+            )
+            watcher.note(
+                f"{'Resuming campaign' if trials else 'Campaign'} {name}: {sizes} tasks; "
+                f"{search}sandbox {runner.site.sandbox.name}."
+            )
+        if isinstance(proposer, ModelProposer) and not proposer.knows_price:
+            watcher.warn(
+                f"The price of {proposer.name} is unknown, so usd cannot cap it. Add it to [prices]."
+            )
+        campaign.save()
+        with Catalog(project.root) as catalog:
+            reviews = [*reviewers_words(catalog, project.folder), *pull_comments(project.repo, name)]
+        vetting = Vetting(campaign)
+        asking = Asking(vetting, advisor) if advisor else None
+        answering = Answering(Proposing(vetting, proposer, reviews), asking) if proposer else None
+        pause, proposals = None, campaign.history.proposals
+        try:
+            asyncio.run(with_heartbeat(_course(campaign, answering, options), campaign.beat))
+            pause = "rivals"  # if it has no verdict
+        except Waiting:
+            pause = "waiting"
+        except KeyboardInterrupt as stop:
+            pause = "interrupted"
+            stop.add_note(f"Finished work is kept: `harnessgit evolve --resume {name}` goes on from here.")
+            raise
+        except (Outage, OutOfBudget, TimeoutError) as error:
+            cause = OutOfBudget("minutes") if isinstance(error, TimeoutError) else error
+            pause = cause.cap if isinstance(cause, OutOfBudget) else "outage"
+            raise Paused(name, cause) from None
+        except Exception:
+            pause = "waiting" if submission and campaign.history.proposals == proposals else "error"
+            raise
+        finally:
+            _wind_up(campaign, pause)
+
+
+async def _course(campaign: Campaign, answering: Answering | None, options: Options) -> None:
+    history, allowance = campaign.history, campaign.allowance
+    if not history.ended:
+        reason = "finished" if history.started.searches else "rebased"
+        if not options.finish:
+            async with asyncio.timeout(min(allowance.seconds_left, 1e9)):
+                noise = await probe_base(campaign)
+            if not history.searching:
+                allowance.repeats = allowance.choose_repeats(noise)
+                with closing(Index(campaign.repo)) as index:
+                    look = next_look(index, campaign.project)
+                campaign.watcher.note(power_sentence(campaign.project, look, noise, allowance.repeats))
+            if answering:
+                reason = await run_search(campaign, answering, noise)
+        await fix_finalist(campaign, reason)
+    if history.chosen or not history.started.rivals:
+        await give_verdict(campaign, options.sealed)
+
+
+def _wind_up(campaign: Campaign, pause: str | None) -> None:
+    if pause and not campaign.history.verdict:
+        campaign.record(Stopped(reason=pause, paused=True))
+    campaign.publish(range(len(campaign.history.candidates)))
+    campaign.save()
+    if campaign.history.verdict:
+        remove_handover(campaign.repo, campaign.name)

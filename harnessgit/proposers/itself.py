@@ -1,0 +1,114 @@
+"""The agent as its own proposer. It runs as in a trial, with a copy to edit and the brief in its folder.
+
+So it has a trial's sandbox, gateway and models, and no more: no task file, grader, ledger or strategy.
+"""
+
+import itertools
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from harnessgit.edits import folder_reader, write_changes
+from harnessgit.errors import InputError, Outage, OutOfBudget
+from harnessgit.execution import Program, Slot
+from harnessgit.models import Rules
+from harnessgit.proposers.job import Job, Proposal
+from harnessgit.records import Change, Entry, Snapshot, as_text
+from harnessgit.runner import Site
+from harnessgit.runner.worker import Station
+
+COPY, BRIEF = "harnessgit-copy", "harnessgit-brief"
+TASK = f"""\
+Edit the files in the folder `{COPY}/`. They are a copy of an agent, and only changes there count. The brief \
+below says what to change, and the other files that it names are in `{BRIEF}/`. Answer with one line that \
+says what you changed.
+
+"""
+
+
+class SelfProposer:
+    name = "self"
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.config = site.project.config
+        harness = self.config.harness
+        if not harness.entry and not harness.command:
+            raise InputError(
+                '[proposer] kind = "self" runs the agent on the brief, so it needs [harness] entry or command'
+            )
+        self._program = Program(harness.entry, harness.command)
+        self._numbers = itertools.count()
+
+    def propose(self, job: Job) -> Proposal:
+        assert job.author
+        brief = job.brief()
+        before = _with_folders(job.author.files, {COPY: job.folder, BRIEF: brief})
+        directory = self.site.workshop / f"proposer-{next(self._numbers)}"
+        station = Station(self.site, self.site.sandbox, directory)
+        station.timeout = self.config.proposer.timeout
+        rules = Rules(job.meter, job.author.models, self.config.harness.model)
+        task = TASK + (brief / "BRIEF.md").read_text(encoding="utf-8")
+        with closing(station.slot), _stopped_by(job.cancelled, station.slot):
+            outcome, traffic = station.run(before, self._program, task, rules)
+            if traffic.over_budget:
+                raise OutOfBudget("usd")
+            if traffic.outage or outcome.cause == "sandbox":
+                raise Outage(f"the agent could not work as the proposer: {traffic.outage or outcome.error}")
+            failure = f"the agent failed as the proposer: {outcome.error}" if outcome.cause else None
+            try:
+                if not failure:
+                    write_changes(job.folder, _changes(before, station.slot.capture(directory / "written")))
+            except InputError as error:
+                failure = f"what the agent wrote cannot be used: {error}"
+        said = as_text(outcome.output or "").strip()
+        return Proposal(
+            summary=(said.splitlines() or [""])[-1],
+            failure=failure,
+            calls=traffic.calls,
+            log=outcome.stdout + outcome.stderr,
+        )
+
+
+def _with_folders(files: Snapshot, folders: dict[str, Path]) -> Snapshot:
+    added = {}
+    for name, folder in folders.items():
+        read = folder_reader(folder)
+        for parent, inner, names in os.walk(folder):
+            for path in (Path(parent, one).relative_to(folder).as_posix() for one in (*inner, *names)):
+                if file := read(path):
+                    added[f"{name}/{path}"] = file
+    return Snapshot(
+        f"{files.id} proposing",
+        {**files.entries, **{path: Entry(path, file.mode) for path, file in added.items()}},
+        lambda blob: added[blob].data if blob in added else files.read(blob),
+    )
+
+
+def _changes(before: Snapshot, after: Snapshot) -> list[Change]:
+    return [
+        Change(path.removeprefix(f"{COPY}/"), before.file(path), after.file(path))
+        for path in sorted({*before.entries, *after.entries})
+        if path.startswith(f"{COPY}/")
+        and "/.git/" not in path
+        and before.entries.get(path) != after.entries.get(path)
+    ]
+
+
+@contextmanager
+def _stopped_by(cancelled: threading.Event, slot: Slot) -> Iterator[None]:
+    finished = threading.Event()
+
+    def watch() -> None:
+        while not finished.is_set():
+            if cancelled.wait(0.2):
+                slot.interrupt()
+                return
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()

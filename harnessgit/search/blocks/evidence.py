@@ -1,0 +1,72 @@
+"""Evidence: which of a parent's dev failures lead a brief."""
+
+import math
+from collections import Counter
+
+from harnessgit.search.blocks.trials import SMOKE, STEP, failures, measure, unmeasured
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Measure, Steps
+
+FOCUS = 6  # failures that lead one brief
+SHARE = 0.2  # of a proposal's trials, where that fills a step
+FEW = 3  # trials that most likely find one more failure
+AHEAD = 2  # fewer, since they are wasted if the parent is replaced
+
+
+def choose_focus(search: Search, parent: int, shown: Counter[str]) -> tuple[str, ...]:
+    """The parent's failures that have led the fewest briefs, so that each brief brings something new."""
+    focus = sorted(failures(search, parent, search.dev), key=shown.__getitem__)[:FOCUS]
+    shown.update(focus)
+    return tuple(focus)
+
+
+class Briefing:
+    """Finds failures when trials are too dear to run all of dev for every parent."""
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self._shown = Counter[str]()
+        self._led: set[tuple[int, str]] = set()
+        self._passed: set[tuple[int, str]] = set()
+
+    def lead(self, parent: int, child_trials: int | None = None) -> Steps[tuple[str, ...]]:
+        """As `focus`, leaving the trials that the child will need. By default they are all of val."""
+        search = self.search
+        needed = SMOKE + (len(search.val) if child_trials is None else child_trials)
+        allowance = max(needed, search.trials_left / max(1, search.candidates_left))
+        return (yield from self.focus(parent, allowance, max(0, search.trials_left - needed)))
+
+    def focus(self, parent: int, allowance: float, spare: float = math.inf) -> Steps[tuple[str, ...]]:
+        """Failures to lead a brief. The first is new for this parent, if the allowance can find one."""
+        search, missing = self.search, self._promising(parent)
+        done = int(min(len(missing), spare, SHARE * min(allowance, 1e9) // STEP * STEP))
+        yield from measure(search, parent, missing[:done])
+        most = int(min(len(missing), spare, max(STEP, allowance), search.trials_left / 4))
+        while done < most and not self._has_news(parent):
+            yield from measure(search, parent, missing[done : min(done + FEW, most)])
+            done += FEW
+        failed = failures(search, parent, search.dev)
+        failed.sort(key=lambda task: ((parent, task) in self._led, self._shown[task]))
+        focus = tuple(failed[:FOCUS])
+        self._shown.update(focus)
+        self._led.update((parent, task) for task in focus)
+        self._passed.update(
+            (parent, task) for task in search.dev if search.mean(parent, task) == search.highest
+        )
+        return focus
+
+    def ahead(self, parent: int) -> list[Measure]:
+        """Trials for the next brief, for workers that would else be idle."""
+        if self._has_news(parent) or self.search.trials_left < 4 * STEP:
+            return []
+        tasks = tuple(self._promising(parent)[:AHEAD])
+        return [Measure(parent, tasks)] if tasks else []
+
+    def _has_news(self, parent: int) -> bool:
+        return any((parent, task) not in self._led for task in failures(self.search, parent, self.search.dev))
+
+    def _promising(self, parent: int) -> list[str]:
+        """What it has not run. Last come tasks that have often led a brief, and more so often been passed."""
+        passes = Counter(task for _, task in self._passed)
+        missing = unmeasured(self.search, parent, self.search.dev)
+        return sorted(missing, key=lambda task: self._shown[task] + 3 * passes[task])

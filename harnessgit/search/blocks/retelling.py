@@ -1,0 +1,30 @@
+"""Tasks, runs and edits as Markdown, for a brief's guidance or a question. Outside text stays quoted."""
+
+from harnessgit.edits import render_diff
+from harnessgit.proposers.quoting import block, short
+from harnessgit.proposers.retelling import retold
+from harnessgit.search.protocol import Search
+
+
+def task_text(search: Search, task: str) -> str:
+    """One item of a list."""
+    found = search.read.task(task)
+    answer = "" if found.expected is None else f"; expected: {short(found.expected, 500)}"
+    return f"- Input: {short(found.input, 1000)}{answer}"
+
+
+def run_text(search: Search, candidate: int, task: str, latest: bool = False) -> str:
+    """Its worst run of a dev task, or its latest, as a list."""
+    scores = {n: one.score for n, one in search.results[candidate][task].items() if one.score is not None}
+    if not scores:
+        return "- It could not be scored."
+    repeat = max(scores) if latest else min(scores, key=scores.__getitem__)
+    return "\n".join([f"- Score: {scores[repeat]:g}", *retold(search.read.trace(candidate, task, repeat))])
+
+
+def summary_text(search: Search, candidate: int) -> str:
+    return short(search.read.note(candidate).summary, 200)
+
+
+def edit_text(search: Search, old: int, new: int, limit: int = 2000) -> str:
+    return block(render_diff(search.read.changes(old, new)).rstrip() or "(no change)", limit)

@@ -1,0 +1,72 @@
+"""ADAS: a proposer reads an archive of agent designs, and writes a new one, which it reviews twice.
+
+Hu et al., "Automated Design of Agentic Systems", arXiv 2408.08435.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from harnessgit.proposers.quoting import short
+from harnessgit.search import blocks
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Adopt, Propose, Steps
+from harnessgit.search.settings import Number
+
+BROKEN = 0.01  # a design that scores less is debugged
+RESAMPLES = 4000
+DESIGN = """\
+Below is the archive of designs, each with its fitness: the median, and a 95% interval. Learn from them,
+and write a new design that is interestingly different. Start from whichever suits it best.
+
+"""
+REVIEWS = (
+    "Review your design. Is its idea new beside the archive's, and does the code carry it out?",
+    "Review it once more, line by line, for mistakes that would make it crash or answer in the wrong form.",
+)
+DEBUG = "This design crashes, or scores next to nothing. Find the mistake and mend it. Keep its idea."
+
+
+def adas(search: Search, *, seeds: tuple[str, ...] = (), debugs: Number = 3) -> Steps[str]:
+    blocks.prefer_briefs(search, "the archive of designs")
+    if not search.proposer_is_model:
+        search.skip("Designs get no self-review, which needs a model as the proposer.")
+    adopted = yield [Adopt(name) for name in seeds]
+    archive, briefing = (yield from blocks.Archive.open(search)), blocks.Briefing(search)
+    for seed in filter(None, adopted):
+        yield from archive.add(seed)
+    entries: dict[int, str] = {}
+    while not (stop := (yield from blocks.reason_to_stop(search))):
+        entries |= {design: _entry(search, design) for design in archive.scores if design not in entries}
+        focus = yield from briefing.lead(search.incumbent)
+        guidance = DESIGN + "\n".join(entries.values())
+        request = Propose((search.incumbent,), focus, guidance, self_reviews=REVIEWS, any_parent=True)
+        child = yield request
+        for tries_left in reversed(range(debugs * search.reads_briefs + 1)):
+            if child is None:
+                break
+            if (yield from blocks.smoke_test(search, child, request)):
+                is_scored = yield from archive.add(child)
+                if not is_scored or archive.share(child) >= min(BROKEN, archive.share(search.incumbent)):
+                    break
+            if not tries_left or (yield from blocks.reason_to_stop(search)):
+                break
+            child = yield Propose((child,), focus, DEBUG)
+    return stop
+
+
+def fitness(scores: Sequence[float]) -> tuple[float, float, float]:
+    """The low end, the median and the high end of a bootstrap of the mean."""
+    values, counts = np.unique(scores, return_counts=True)
+    drawn = np.random.default_rng(0).multinomial(len(scores), counts / len(scores), RESAMPLES)
+    low, median, high = np.percentile(drawn @ values / len(scores), [2.5, 50, 97.5])
+    return float(low), float(median), float(high)
+
+
+def _entry(search: Search, design: int) -> str:
+    scores = [result.score or 0.0 for result in search.trials(design, search.val)]
+    low, median, high = fitness(scores or [search.lowest])
+    idea = f" {short(reason, 400)}" if (reason := search.read.note(design).reason) else ""
+    return (
+        f"- **{design}**: {median:.3g} ({low:.3g} to {high:.3g}). {blocks.summary_text(search, design)}{idea}"
+    )

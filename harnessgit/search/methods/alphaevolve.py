@@ -1,0 +1,120 @@
+"""AlphaEvolve: islands of MAP-Elites grids, edits in marked regions, and a cascade of ever larger tests.
+
+Novikov et al., "AlphaEvolve: A coding agent for scientific and algorithmic discovery", arXiv 2506.13131.
+The paper gives few constants, so these follow OpenEvolve's.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping
+from statistics import fmean
+
+from harnessgit.search import blocks
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Propose, Steps
+from harnessgit.search.settings import Count, Share
+
+BINS, REFERENCES = 10, 20
+FROM_ISLAND, FROM_ELITES, FROM_ANYWHERE = 0.2, 0.7, 0.1
+TOP, DIVERSE = 3, 2
+STAGES = (0.2, 0.5)  # the shares of val that come before all of it
+INSPIRE = "Other programs of this population, each as its change to the base. Borrow what is good in them.\n"
+
+
+def alphaevolve(
+    search: Search,
+    *,
+    islands: Count = 5,
+    migrate_every: Count = 10,
+    elites: Count = 5,
+    cascade: tuple[Share, Share] = (0.5, 0.75),
+) -> Steps[str]:
+    blocks.prefer_briefs(search, "other programs to borrow from")
+    if not any(b"EVOLVE-BLOCK-START" in data for data in search.read.files(search.root).values()):
+        search.skip("No file has EVOLVE-BLOCK markers, so all of [harness] edit may change.")
+    archive, briefing = (yield from blocks.Archive.open(search)), blocks.Briefing(search)
+    population = Population(archive, islands)
+    for generation in itertools.count(1):
+        if stop := (yield from blocks.reason_to_stop(search)):
+            break
+        island = (generation - 1) % islands
+        parent = population.parent(island, elites)
+        focus = yield from briefing.lead(parent)
+        request = Propose((parent,), focus, population.inspirations(island, parent))
+        child = yield from blocks.new_child(search, request)
+        survives = child is not None and (yield from _survives(search, child, cascade))
+        if child is not None and survives and (yield from archive.add(child)):
+            population.settle(island, [child])
+        if generation % migrate_every == 0:
+            population.migrate()
+    return stop
+
+
+class Population:
+    def __init__(self, archive: blocks.Archive, islands: int) -> None:
+        self.archive, self.search = archive, archive.search
+        self.islands: list[list[int]] = [[] for _ in range(islands)]  # the best of each cell, best first
+        self._lines: dict[int, set[bytes]] = {}
+        self._lengths: dict[int, float] = {}
+        self._differences: dict[int, float] = {}
+        for island in range(islands):
+            self.settle(island, [self.search.root])
+
+    def settle(self, island: int, programs: list[int]) -> None:
+        for program in programs:
+            self._describe(program)
+        lengths, differences, cells = bins(self._lengths), bins(self._differences), dict[object, int]()
+        for one in sorted({*self.islands[island], *programs}, key=lambda n: (-self.archive.scores[n], n)):
+            cells.setdefault((lengths[one], differences[one]), one)
+        self.islands[island] = list(cells.values())
+
+    def migrate(self) -> None:
+        for place, programs in enumerate([island[: migrants(len(island))] for island in self.islands]):
+            for neighbour in (place - 1, place + 1):
+                self.settle(neighbour % len(self.islands), programs)
+
+    def parent(self, island: int, elites: int) -> int:
+        rng, members = self.search.rng, self.islands[island]
+        everyone = sorted({one for programs in self.islands for one in programs})
+        best = sorted(everyone, key=lambda one: -self.archive.scores[one])[:elites]
+        pools = members, [one for one in best if one in members] or best, everyone
+        return rng.choice(rng.choices(pools, (FROM_ISLAND, FROM_ELITES, FROM_ANYWHERE))[0])
+
+    def inspirations(self, island: int, parent: int) -> str:
+        search = self.search
+        others = [one for one in self.islands[island] if one not in (parent, search.root)]
+        shown = others[:TOP] + search.rng.sample(others[TOP:], min(DIVERSE, len(others[TOP:])))
+        entries = [
+            f"Score {self.archive.scores[one]:.3g}:\n{blocks.edit_text(search, search.root, one)}\n"
+            for one in shown
+        ]
+        return "\n".join([INSPIRE, *entries]) if shown else ""
+
+    def _describe(self, program: int) -> None:
+        if program not in self._lines:
+            text = b"\n".join(self.search.read.files(program).values())
+            lines, others = set(text.splitlines()), list(self._lines.values())[-REFERENCES:]
+            self._differences[program] = fmean([len(lines ^ other) for other in others] or [0])
+            self._lines[program], self._lengths[program] = lines, len(text)
+
+
+def bins(values: Mapping[int, float]) -> dict[int, int]:
+    low, high = min(values.values()), max(values.values())
+    return {
+        one: min(BINS - 1, int(BINS * (value - low) / (high - low or 1))) for one, value in values.items()
+    }
+
+
+def migrants(size: int) -> int:
+    return max(1, size // 10)
+
+
+def _survives(search: Search, child: int, cascade: tuple[float, float]) -> Steps[bool]:
+    """Each bar is a share of the incumbent's score, since a fixed one could be above every program."""
+    for share, bar in zip(STAGES, cascade, strict=True):
+        tasks = search.val[: max(blocks.STEP, math.ceil(share * len(search.val)))]
+        yield from blocks.measure(search, child, tasks)
+        ours, best = (search.share(blocks.score(search, one, tasks)) for one in (child, search.incumbent))
+        if ours < bar * best - blocks.TIE:
+            return (yield from blocks.settle(search, child, False, tasks))
+    return True

@@ -1,0 +1,68 @@
+"""APE: infer many instructions from examples, and let a bandit find the best.
+
+Zhou et al., "Large Language Models Are Human-Level Prompt Engineers", arXiv 2211.01910.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from harnessgit.search import blocks
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Measure, Propose, Steps
+from harnessgit.search.settings import Count, Weight
+
+PULLS = 3  # for each instruction, on average
+INDUCE = """\
+Someone was given an instruction, and answered these inputs as expected. Work out what the instruction was,
+and make it the agent's prompt. State the rule, and not the examples.
+
+"""
+
+
+def ape(search: Search, *, pairs: Count = 5, rounds: Count = 5, explore: Weight = 1.0) -> Steps[str]:
+    blocks.prefer_briefs(search, "the pairs to infer an instruction from")
+    archive = yield from blocks.Archive.open(search)
+    prompts: list[int] = []
+    while not (stop := (yield from blocks.reason_to_stop(search, _needed(search, pairs, prompts)))):
+        shown = tuple(search.rng.sample(search.dev, min(pairs, len(search.dev))))
+        yield from blocks.measure(search, search.root, shown)
+        guidance = INDUCE + "\n".join(blocks.task_text(search, task) for task in shown)
+        request = Propose((search.root,), shown, guidance, hide=("other tasks", "traces", "attempts"))
+        if (child := (yield from blocks.new_child(search, request))) is not None:
+            prompts.append(child)
+    if prompts:
+        best = yield from _bandit(search, prompts, rounds, explore)
+        for prompt in prompts:
+            if prompt != best:
+                search.decide(prompt, "dropped")
+        yield from archive.add(best)
+    return stop
+
+
+def bounds(scored: Mapping[int, tuple[float, int]], explore: float = 1.0) -> dict[int, float]:
+    """The upper confidence bound of each prompt, from its mean and the number of tasks behind that."""
+    time = sum(count + 0.001 for _, count in scored.values())
+    return {
+        prompt: blocks.upper_bound(mean, count + 0.001, time, explore)
+        for prompt, (mean, count) in scored.items()
+    }
+
+
+def _needed(search: Search, pairs: int, prompts: Sequence[int]) -> int:
+    """To write one more, to pull each a few times, and to confirm the winner."""
+    return pairs + PULLS * len(prompts) + len(search.val)
+
+
+def _bandit(search: Search, prompts: list[int], rounds: int, explore: float) -> Steps[int]:
+    val, at_once = search.val, min(len(prompts), math.ceil(PULLS * len(prompts) / rounds))
+    size = int(max(1, min(len(val) / rounds, (search.trials_left - len(val)) / (rounds * at_once))))
+    scored = dict.fromkeys(search.rng.sample(prompts, len(prompts)), (0.0, 0))
+    for _ in range(rounds):
+        bound = bounds(scored, explore)
+        unfinished = [prompt for prompt, (_, count) in scored.items() if count < len(val)]
+        pulled = sorted(unfinished, key=lambda prompt: -bound[prompt])[:at_once]
+        yield [Measure(prompt, blocks.unmeasured(search, prompt, val)[:size]) for prompt in pulled]
+        for prompt in pulled:
+            count = len(val) - len(blocks.unmeasured(search, prompt, val))
+            scored[prompt] = search.share(blocks.score(search, prompt, val)), count
+    return max(prompts, key=scored.__getitem__)

@@ -1,0 +1,65 @@
+"""Group-Evolving Agents: a group that is both good and varied pools its experience, and each member learns.
+
+Weng et al., "Group-Evolving Agents: Open-Ended Self-Improvement via Experience Sharing", arXiv 2602.04837.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from harnessgit.search import blocks
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Propose, Steps
+from harnessgit.search.settings import Count, Share
+
+NEIGHBOURS, RUNS = 4, 3
+POOL = "You improve as a group. Here is what the others have changed and met. Take over what you lack.\n"
+
+
+def gea(
+    search: Search, *, group: Count = 2, stages: tuple[Count, Count] = (10, 50), threshold: Share = 0.1
+) -> Steps[str]:
+    blocks.prefer_self(search)
+    blocks.prefer_briefs(search, "the group's pooled traces")
+    archive, briefing = (yield from blocks.Archive.open(search)), blocks.Briefing(search)
+    while not (stop := (yield from blocks.reason_to_stop(search))):
+        agents = list(archive.scores)
+        passes = [[search.share(s) for s in blocks.vector(search, one)[: sum(stages)]] for one in agents]
+        values = ranks([archive.share(agent) for agent in agents], novelty(passes))
+        parents = sorted(agents, key=lambda agent: -values[agents.index(agent)])[:group]
+        focus = {}
+        for parent in parents:
+            focus[parent] = yield from briefing.lead(parent)
+        for parent in parents:
+            if (yield from blocks.reason_to_stop(search)):
+                break
+            pool = [_experience(search, parent, one, focus) for one in parents if one != parent]
+            request = Propose((parent,), focus[parent], "\n".join([POOL, *pool]) if pool else "")
+            if (child := (yield from blocks.new_child(search, request))) is not None:
+                yield from archive.add_in_stages(child, stages, threshold)
+    return stop
+
+
+def novelty(passes: Sequence[Sequence[float]]) -> list[float]:
+    """Each agent's mean cosine distance to its nearest others, by the tasks that they pass."""
+    if len(passes) == 1:
+        return [0.0]
+    vectors = np.array(passes, dtype=float)
+    lengths = np.linalg.norm(vectors, axis=1)
+    distances = 1 - vectors @ vectors.T / (np.outer(lengths, lengths) + 1e-8)
+    np.fill_diagonal(distances, np.inf)
+    nearest = np.sort(distances)[:, : min(NEIGHBOURS, len(passes) - 1)]
+    return [max(0.0, float(mean)) for mean in nearest.mean(axis=1)]
+
+
+def ranks(scores: Sequence[float], novelties: Sequence[float]) -> list[float]:
+    return [score * novel**0.5 for score, novel in zip(scores, novelties, strict=True)]
+
+
+def _experience(search: Search, parent: int, other: int, focus: dict[int, tuple[str, ...]]) -> str:
+    """First its passes of what the parent fails, then its own failures."""
+    passed = [task for task in focus[parent] if search.mean(other, task) == search.highest]
+    runs = [blocks.run_text(search, other, task) for task in [*passed, *focus[other]][:RUNS]]
+    score = blocks.score(search, other, search.val)
+    head = f"### Agent {other}, which scores {score:.3g}\n\nHow it differs from you:\n"
+    return "\n\n".join([head + blocks.edit_text(search, parent, other, 4000), *runs]) + "\n"

@@ -1,0 +1,74 @@
+"""RRSI's critic, which reads an edit before any trial is spent on it."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import msgspec
+
+from harnessgit.proposers.quoting import block
+from harnessgit.search import blocks
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Propose, Steps
+
+Structural = Literal["tool", "skill", "memory", "sub-agent"]
+Component = Literal["prompt", "control flow", "config", "output handling", "context management", Structural]
+COMPONENTS: tuple[str, ...] = get_args(Component)
+STRUCTURAL = set(get_args(Structural))
+
+CRITICISE = f"""\
+Review this change to an agent's harness. Object if it holds knowledge of particular tasks, does nothing,
+removes a safeguard, games the grader, does what its author does not declare, carries task data from one run
+to the next, or has a loop with no bound. Also list the independent edits that the diff really makes. Answer
+with JSON like this, where `objection` is empty if you have none:
+
+{{"objection": "", "edits": [{{"component": "prompt", "hypothesis": "why it should help"}}]}}
+
+The components are: {", ".join(COMPONENTS)}.
+"""
+
+
+class Edit(msgspec.Struct, frozen=True):
+    component: Component
+    hypothesis: str
+
+
+class Review(msgspec.Struct):
+    objection: str
+    edits: list[Edit]
+
+
+def reviewed(
+    search: Search, request: Propose, budget: int, fresh: Sequence[str], repairs: int
+) -> Steps[tuple[int | None, list[Edit]]]:
+    """A candidate that the critic lets pass, perhaps after repairs, and its edits."""
+    parent, said = request.parents[0], list[str]()
+    child: int | None = yield request
+    while child is not None:
+        note = search.read.note(child)
+        said += [note.summary, note.reason]
+        declared = block("\n".join(said), 4000)
+        question = (
+            f"{CRITICISE}\nIts author says:\n{declared}\n\n{blocks.edit_text(search, parent, child, 30_000)}"
+        )
+        [review] = yield from blocks.ask_json([question], Review)
+        if review and not (objection := _objection(review, budget, fresh)):
+            return child, review.edits
+        search.decide(child, "dropped")
+        if not review:
+            search.skip("Some edits were dropped unmeasured, since the critic's verdict could not be read.")
+        if not review or not repairs or not search.candidates_left:
+            break
+        repairs -= 1
+        repair = f"A critic refused the last edit of this candidate. Repair it.\n{block(objection, 2000)}\n\n"
+        child = yield Propose((child,), guidance=repair + request.guidance, hide=("traces",))
+    return None, []
+
+
+def _objection(review: Review, budget: int, fresh: Sequence[str]) -> str:
+    if review.objection.strip():
+        return review.objection
+    if not 1 <= len(review.edits) <= budget:
+        return f"It makes {len(review.edits)} independent edits, and may make from 1 to {budget}."
+    if fresh and not any(edit.component in fresh for edit in review.edits):
+        return f"It must touch one of these components: {', '.join(fresh)}."
+    return ""

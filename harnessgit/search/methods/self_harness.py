@@ -1,0 +1,127 @@
+"""Self-Harness: group failures by cause, answer each group with a minimal edit, and allow no regression.
+
+H. Zhang et al., "Self-Harness", arXiv 2606.09498.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from harnessgit.proposers.quoting import short
+from harnessgit.search import blocks
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Merge, Propose, Rule, Steps
+from harnessgit.search.settings import Count
+
+LABELLED, PRESERVED = 12, 5
+LABEL = """\
+Label each of these failed runs of an agent. Use the very same words for runs that failed in the same way,
+and nothing particular to one task. Answer with JSON like this, with one label for each run, in order:
+
+{"labels": [{"cause": "what was wrong in the end", "status": "causal",
+ "mechanism": "what the agent did that led there", "fixable": 0.8}]}
+
+`status` is "causal" if the mechanism caused the failure, "contributing" if it had a part, else "unclear".
+`fixable`, from 0 to 1, says how likely a change to the agent's prompts, tools or code is to prevent it.
+"""
+
+
+class Label(msgspec.Struct, frozen=True):
+    cause: str
+    status: Literal["causal", "contributing", "unclear"]
+    mechanism: str
+    fixable: float = 0.5
+
+
+class Labels(msgspec.Struct):
+    labels: list[Label]
+
+
+def self_harness(
+    search: Search, *, proposals: Count = 3, lines: Count = 40, tasks: Count = 60, repeats: Count = 2
+) -> Steps[str]:
+    blocks.need_model(search, "label failures")
+    blocks.need_briefs(search, "answer a group of failures")
+    minimal = Rule(
+        f"change one file, and add and remove at most {lines} lines",
+        lambda changes: len(changes) == 1 and sum(blocks.changed_lines(changes)) <= lines,
+    )
+    dev, repeats = search.dev[:tasks], min(repeats, search.repeats)
+    each, groups = repeats * (len(dev) + len(search.val)), dict[int, list[list[Label]]]()
+    yield from blocks.measure_repeats(search, search.root, dev + search.val, repeats)
+    while not (stop := (yield from blocks.reason_to_stop(search, each))):
+        parent, passed = search.incumbent, []
+        if parent not in groups:
+            groups[parent] = yield from _groups(search, parent, dev)
+        for turn in range(proposals):
+            if (yield from blocks.reason_to_stop(search, each)):
+                break
+            guidance = _guidance(search, parent, groups[parent], turn, dev)
+            request = Propose((parent,), (), guidance, (minimal,), ("traces",))
+            child = yield from blocks.new_child(search, request)
+            if child is not None and (yield from _passes(search, child, parent, dev, repeats)):
+                passed.append(child)
+        passed.sort(key=lambda child: -blocks.score(search, child, dev + search.val))
+        for child in passed:
+            if search.incumbent == parent:
+                yield from blocks.settle(search, child, True)
+                continue
+            search.decide(child, "dropped")
+            if not (yield from blocks.reason_to_stop(search, each)):
+                both = yield Merge(search.incumbent, child)
+                if both is not None and (yield from _passes(search, both, search.incumbent, dev, repeats)):
+                    yield from blocks.settle(search, both, True)
+    return stop
+
+
+def accepts(dev: float, val: float) -> bool:
+    """From the change on each split: neither drops, and one rises."""
+    return min(dev, val) >= -blocks.TIE and max(dev, val) > blocks.TIE
+
+
+def clusters(labels: Sequence[Label]) -> list[list[Label]]:
+    """Groups of equal labels. Large ones that are likely to be fixable come first."""
+    groups = defaultdict(list)
+    for label in labels:
+        groups[label.cause.casefold().strip(), label.status, label.mechanism.casefold().strip()].append(label)
+    return sorted(groups.values(), key=lambda group: -sum(min(1, max(0, one.fixable)) for one in group))
+
+
+def _groups(search: Search, parent: int, dev: Sequence[str]) -> Steps[list[list[Label]]]:
+    failed = blocks.failures(search, parent, dev)[:LABELLED]
+    runs = [f"\n## Run {n}\n\n{blocks.run_text(search, parent, task)}" for n, task in enumerate(failed, 1)]
+    [found] = (yield from blocks.ask_json([LABEL + "\n".join(runs)], Labels)) if runs else [Labels([])]
+    if found is None:
+        search.skip("Some failures were not grouped, since the model's labels could not be read.")
+    return clusters(found.labels[: len(failed)] if found else [])
+
+
+def _guidance(search: Search, parent: int, groups: list[list[Label]], turn: int, dev: Sequence[str]) -> str:
+    lines = ["Make a minimal edit to one part of the harness, against one mechanism of failure.\n"]
+    for place, (first, *others) in enumerate(groups):
+        mark = " **Take this one.**" * (place == turn % len(groups))
+        lines.append(
+            f"- {1 + len(others)} failed with {short(first.cause, 300)}. "
+            f"Mechanism ({first.status}): {short(first.mechanism, 300)}.{mark}"
+        )
+    if good := [task for task in dev if search.mean(parent, task) == search.highest][:PRESERVED]:
+        lines += ["\nIt passes tasks like these, and must go on passing them.\n"]
+        lines += [blocks.task_text(search, task) for task in good]
+    return "\n".join(lines)
+
+
+def _passes(search: Search, child: int, parent: int, dev: Sequence[str], repeats: int) -> Steps[bool]:
+    """Dev goes first, so that a drop there costs no trial of val. One that fails is decided here."""
+    changes = []
+    for tasks in (dev, search.val):
+        yield from blocks.measure_repeats(search, child, tasks, repeats)
+        each = blocks.differences(search, child, parent, tasks)
+        changes.append(sum(each or ()))
+        if each is None or changes[-1] < -blocks.TIE:
+            search.decide(child, "unscored" if each is None else "dropped")
+            return False
+    if not (is_accepted := accepts(*changes)):
+        search.decide(child, "dropped")
+    return is_accepted

@@ -1,0 +1,48 @@
+"""SICA: the agent with the highest utility, which counts cost and time too, edits itself.
+
+Robeyns et al., "A Self-Improving Coding Agent", arXiv 2504.15228.
+"""
+
+from statistics import fmean
+
+from harnessgit.search import blocks
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Propose, Steps
+from harnessgit.search.settings import Positive
+
+REVIEW = """\
+Review the archive of earlier agents, and make the one improvement that it calls for. Utility is half
+the score, a quarter thrift and a quarter speed, and a timeout halves it.
+
+"""
+
+
+def sica(search: Search, *, usd: Positive = 10.0, seconds: Positive = 300.0) -> Steps[str]:
+    blocks.prefer_self(search)
+    archive, briefing = (yield from blocks.Archive.open(search)), blocks.Briefing(search)
+
+    def mean_utility(agent: int) -> float:
+        each = [
+            utility(search.share(one.score), (one.usd or 0) / usd, one.seconds / seconds, one.timed_out)
+            for one in search.trials(agent, search.val)
+        ]
+        return fmean(each or [0])
+
+    while not (stop := (yield from blocks.reason_to_stop(search))):
+        utilities = {agent: mean_utility(agent) for agent in archive.scores}
+        parent = max(utilities, key=utilities.__getitem__)
+        lines = [
+            f"- **{agent}**: utility {value:.3f}, score {archive.scores[agent]:.3g}. "
+            + blocks.summary_text(search, agent)
+            for agent, value in utilities.items()
+        ]
+        request = Propose((parent,), (yield from briefing.lead(parent)), REVIEW + "\n".join(lines))
+        if (child := (yield from blocks.new_child(search, request))) is not None:
+            yield from archive.add(child)
+    return stop
+
+
+def utility(score: float, cost: float, time: float, timed_out: bool = False) -> float:
+    """Cost and time are shares of their caps."""
+    value = 0.5 * score + 0.25 * (1 - min(1, cost)) + 0.25 * (1 - min(1, time))
+    return value / 2 if timed_out else value

@@ -1,0 +1,88 @@
+"""From a name to a strategy: one of ours, an installed one, or the user's own."""
+
+import importlib
+import runpy
+import traceback
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from harnessgit.config import strategy_file, suggest
+from harnessgit.errors import InputError
+from harnessgit.search.greedy import greedy
+from harnessgit.search.methods.adas import adas
+from harnessgit.search.methods.aflow import aflow
+from harnessgit.search.methods.agent_optimizer import agent_optimizer
+from harnessgit.search.methods.aide2 import aide2
+from harnessgit.search.methods.alphaevolve import alphaevolve
+from harnessgit.search.methods.ape import ape
+from harnessgit.search.methods.autoharness import autoharness
+from harnessgit.search.methods.boad import boad
+from harnessgit.search.methods.dgm import dgm
+from harnessgit.search.methods.evolvenet import evolvenet
+from harnessgit.search.methods.gea import gea
+from harnessgit.search.methods.gepa import gepa
+from harnessgit.search.methods.hgm import hgm
+from harnessgit.search.methods.meta_harness import meta_harness
+from harnessgit.search.methods.opro import opro
+from harnessgit.search.methods.rrsi import rrsi
+from harnessgit.search.methods.self_harness import self_harness
+from harnessgit.search.methods.sica import sica
+from harnessgit.search.protocol import Strategy
+from harnessgit.search.race import race
+
+GROUP = "harnessgit.strategies"
+STRATEGIES: dict[str, Strategy] = {
+    "race": race,
+    "greedy": greedy,
+    "ape": ape,
+    "opro": opro,
+    "agent-optimizer": agent_optimizer,
+    "adas": adas,
+    "aflow": aflow,
+    "meta-harness": meta_harness,
+    "gepa": gepa,
+    "alphaevolve": alphaevolve,
+    "sica": sica,
+    "dgm": dgm,
+    "hgm": hgm,
+    "gea": gea,
+    "aide2": aide2,
+    "self-harness": self_harness,
+    "autoharness": autoharness,
+    "rrsi": rrsi,
+    "boad": boad,
+    "evolvenet": evolvenet,
+}
+
+
+def strategy_named(name: str, root: Path) -> Strategy:
+    """This runs the user's code, if the name is `module:name`. A file in `root` comes before a package."""
+    if name in STRATEGIES:
+        return STRATEGIES[name]
+    installed, path = entry_points(group=GROUP), strategy_file(name)
+    if not path and name not in installed.names:
+        raise InputError(
+            f"there is no strategy named {name!r}", hint=suggest(name, [*STRATEGIES, *installed.names])
+        )
+    module, _, function = name.partition(":")
+    try:
+        if not path:
+            found = installed[name].load()
+        elif (root / path).is_file():
+            found = runpy.run_path(str(root / path)).get(function)  # which leaves no __pycache__
+        else:
+            found = getattr(importlib.import_module(module), function, None)
+    except Exception as error:
+        hint = f"There is no {path} beside harnessgit.toml." if path and not (root / path).is_file() else ""
+        raise InputError(f"the strategy {name} cannot be loaded: {where_and_why(error)}", hint=hint) from None
+    if not callable(found):
+        raise InputError(f"the strategy {name} is not a function of {module}")
+    return found  # type: ignore[no-any-return]
+
+
+def where_and_why(error: Exception) -> str:
+    """The error, and the last line of the user's code that it passed through."""
+    ours = str(Path(__file__).parents[1])
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith((ours, "<"))]
+    place = f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"
