@@ -16,7 +16,7 @@ class Asking:
         self.vetting = vetting
         self.advisor = advisor
         self._seats = asyncio.Semaphore(AT_ONCE)
-        self._usd = 0.0  # of the latest one
+        self._usd = 0.0  # what the latest one held, so that the next waits for money that others hold
 
     async def ask(self, question: str) -> str:
         """The id of the blob that holds the answer."""
@@ -26,7 +26,7 @@ class Asking:
             text, calls = await spending.in_thread(
                 lambda: self.advisor.ask(question, purse, cancelled), cancelled.set
             )
-        self._usd = purse.paid or 0.0
+        self._usd = purse.peak
         if any(call.status == 200 and call.usd is None for call in calls):
             campaign.warn(
                 f"The price of {self.advisor.model} is unknown, so usd cannot cap it. Add it to [prices]."

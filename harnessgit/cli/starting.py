@@ -76,8 +76,9 @@ def doctor(write: bool) -> Answer:
 def demo(example: str, output: Path | None) -> Answer:
     """Copy an example into a new repo, and evolve it if that is free.
 
-    `router` routes support tickets with a small local model, and needs no key. `agent` is a Claude agent with
-    tools; evolving it costs money, so that is left to you.
+    `router` routes support tickets with a small local model, and needs no key. The others cost money to
+    evolve, so that is left to you: `agent` is a Claude agent with tools, `coder` is a coding agent that edits
+    itself, and `game` is a player with an action guard.
     """
     import msgspec
 

@@ -50,9 +50,8 @@ class Reading:
         return Task(id=task, key=task, input_hash=task, cluster=task, split="dev", input=task, expected="yes")
 
     def trace(self, candidate, task, repeat):
-        return Trace(
-            task=task, input=self.task(task).input, output=f"said by {candidate}", state="graded", seconds=0
-        )
+        given, output = self.task(task).input, f"said by {candidate}"
+        return Trace(task=task, input=given, output=output, state="graded", seconds=0, sandbox="")
 
 
 class Campaign:
@@ -65,7 +64,7 @@ class Campaign:
         self.search = Search(
             dev=simulation.dev,
             val=simulation.val,
-            rng=Random(f"search {simulation.seed}"),
+            rng=fields.pop("rng", None) or Random(f"search {simulation.seed}"),
             candidates_left=simulation.proposals_left,
             trials_left=simulation.trials_left,
             on_decision=self.standings.__setitem__,

@@ -18,10 +18,10 @@ def load(name):
     return folder, settings, load_tasks(settings.tasks, files)
 
 
-@pytest.mark.parametrize("name", ["agent", "router"])
+@pytest.mark.parametrize("name", ["agent", "coder", "game", "router"])
 def test_an_example_has_files_to_edit_and_distinct_tasks_in_every_split(name):
     folder, settings, tasks = load(name)
-    paths = [path.name for path in folder.iterdir()]
+    paths = [path.relative_to(folder).as_posix() for path in folder.rglob("*")]
     assert Surface(settings.harness.edit).unmatched(paths, folder_reader(folder)) == []
     assert {task.split for task in tasks} == {"dev", "val", "test"}
     assert len({task.cluster for task in tasks}) == len(tasks)

@@ -13,7 +13,10 @@ def passing(count):
 
 
 class Scripted:
-    """A candidate is a function from a task's place in its split to a score or a `Result`."""
+    """A candidate is a function from a task's place in its split to a score or a `Result`.
+
+    Or it is a mapping with one such function for each split.
+    """
 
     seed = 0
 
@@ -28,7 +31,9 @@ class Scripted:
         if self.trials_left < 1:
             raise Spent
         self.trials_left -= 1
-        return self.candidates[number](int(task.split("-")[1]))
+        candidate, (split, place) = self.candidates[number], task.split("-")
+        result = (candidate[split] if isinstance(candidate, dict) else candidate)(int(place))
+        return result if isinstance(result, Result) else float(result)
 
     def propose(self, parent, failures):
         return self.merge(parent)

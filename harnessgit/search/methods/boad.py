@@ -79,10 +79,12 @@ def boad(
     teams, rng, size = Teams(search), search.rng, min(tasks, len(search.dev))
     archive, arms, last = (yield from blocks.Archive.open(search)), teams.arms, search.root
     yield from blocks.measure(search, last, search.dev[:size])
+    each, left = size, search.trials_left
     for now in range(1, rounds + 1):
-        if (
-            stop := (yield from blocks.reason_to_stop(search, len(search.val) + size))
-        ) or search.candidates_left < 2:
+        # The model's dollars lower `trials_left` too, and the final team must still be measured.
+        each = max(each, int(min(left, 1e9) - min(left := search.trials_left, 1e9)))
+        stop = yield from blocks.reason_to_stop(search, len(search.val) + each)
+        if stop or search.candidates_left < 2:
             break
         new: dict[str, Arm] = {}
         for _ in range(slots):

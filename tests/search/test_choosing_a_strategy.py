@@ -1,0 +1,128 @@
+"""Names, settings, what a strategy needs, and strategies that users write."""
+
+import re
+from pathlib import Path
+
+import pytest
+import tomlkit
+
+from harnessgit.errors import InputError
+from harnessgit.search.registry import STRATEGIES
+from harnessgit.search.settings import checked, parameters
+from tests.benchmarks.harnesses import WORLDS, Simulation
+from tests.benchmarks.in_memory import Campaign
+from tests.search.scripted import Scripted, finish, passing
+from tests.support.repos import COMMENT, Toy, rewrite, teach
+
+MANUAL = (Path(__file__).parents[2] / "docs/strategies.md").read_text(encoding="utf-8")
+DEMANDING = ("agent-optimizer", "self-harness", "autoharness", "rrsi", "boad")
+EASY = [name for name in STRATEGIES if name not in DEMANDING]
+
+
+def test_the_manual_gives_every_setting_with_its_default():
+    table = MANUAL.partition("## Settings")[2]
+    for name, strategy in STRATEGIES.items():
+        row = next(iter(re.findall(rf"^\| `{name}` \|(.*)", table, re.MULTILINE)), "")
+        given = tomlkit.loads("\n".join(re.findall(r"`(\w+ = [^`]+)`", row))).unwrap()
+        assert checked(name, strategy, given) == {
+            key: one.default for key, one in parameters(strategy).items()
+        }
+
+
+def test_a_flag_s_text_is_read_as_the_setting_s_type():
+    given = {"stages": "5, 20", "threshold": "0.25"}
+    assert checked("dgm", STRATEGIES["dgm"], given) == {"stages": (5, 20), "threshold": 0.25}
+    assert checked("gepa", STRATEGIES["gepa"], {"one_file": "False"}) == {"one_file": False}
+    for value in ("0", "many", "2.5", "", "nan"):
+        with pytest.raises(InputError, match="the setting minibatch of gepa cannot be"):
+            checked("gepa", STRATEGIES["gepa"], {"minibatch": value})
+
+
+@pytest.mark.parametrize("name", EASY)
+@pytest.mark.parametrize("proposer", ["operators", "command", "self"])
+def test_a_method_finds_a_clear_win_with_any_proposer_and_no_model(name, proposer):
+    simulation = Scripted(passing(2), *[passing(16)] * 4)
+    campaign = finish(STRATEGIES[name], simulation, proposer=proposer)
+    assert campaign.search.incumbent
+    if name in ("adas", "dgm", "hgm") or (proposer == "operators" and name in ("ape", "opro", "gea")):
+        assert campaign.search.notes["skipped"]
+
+
+@pytest.mark.parametrize("name", [*EASY, "agent-optimizer"])
+@pytest.mark.parametrize(("world", "trials"), [("continuous", 700), ("few tasks", 60), ("few tasks", 400)])
+def test_a_method_plans_within_its_trials_and_repeats_itself(name, world, trials):
+    one, other = (Campaign(Simulation(WORLDS[world], 3, trials, 12)) for _ in range(2))
+    assert one.run(STRATEGIES[name]) == other.run(STRATEGIES[name])
+    assert one.search.results == other.search.results
+    assert one.stopped != "cut short"
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--strategy", "gpea"], "Did you mean 'gepa'?"),
+        (["--strategy", "gepa,gepa"], "each strategy once"),
+        (["--strategy", "gepa", "--set", "minibach=4"], "Did you mean 'minibatch'?"),
+        (["--strategy", "gepa,hgm", "--set", "minibatch=4"], "Write it as gepa.minibatch"),
+        (["--strategy", "race,rrsi"], "rrsi cannot run here: it needs a model to criticise"),
+        (["--strategy", "self-harness"], "needs a model to label failures"),
+        (["--strategy", "boad"], "needs a model"),
+        (["--strategy", "autoharness", "--dry-run"], "no function is_legal_action or propose_action"),
+        (["--strategy", "agent-optimizer", "--proposer", "operators"], "which the operators cannot"),
+        (["--strategy", "evolvenet", "--set", "join=k3f9xa/2"], "neither a candidate nor a git revision"),
+        (["--strategy", "race,gepa", "--proposer", "manual"], "cannot share a person"),
+        (["--strategy", "mine:search"], "There is no mine.py"),
+    ],
+)
+def test_what_cannot_run_is_refused_before_anything_is_recorded(toy, options, said):
+    assert said in " ".join(toy.error("evolve", *options).split())
+    assert toy.git("for-each-ref", "refs/harnessgit") == ""
+
+
+@pytest.mark.slow
+def test_the_manual_s_strategy_runs_and_no_candidate_may_edit_it(tmp_path):
+    [source] = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    assert len(source.splitlines()) <= 30
+    toy = Toy(tmp_path, harness={"edit": ["*.py"]}).write("sampled.py", source)
+    long = "open('agent.py', 'a').write('#\\n' * 5)"
+    toy.script(teach("upper"), rewrite("x = 1", path="sampled.py"), long, teach("reverse")).commit()
+    result = toy.json("evolve", "--strategy", "sampled:on_a_sample", "--set", "lines=4", "--sealed", "open")
+    assert (result["verdict"], result["strategy"]) == ("improved", "sampled:on_a_sample")
+    assert toy.states()[1:] == ["kept", "invalid", "invalid", "finalist"]
+    assert "rule: add and remove at most 4 lines" in toy.run("show", 3).stdout
+    brief = toy.git("show", f"refs/harnessgit/private/{result['campaign']}:proposals/1/BRIEF.md")
+    assert "Prefer deleting to adding." in brief and "at most 4 lines" in brief
+    assert toy.git("status", "--porcelain", "--ignored") == ""
+
+
+@pytest.mark.slow
+def test_an_installed_package_offers_a_strategy_by_entry_point(toy):
+    site = Toy(toy.top / "site")
+    site.write("lazy.py", "def rest(search):\n    yield []\n    return 'tired'")
+    site.write("lazy-1.dist-info/METADATA", "Name: lazy\nVersion: 1\n")
+    site.write("lazy-1.dist-info/entry_points.txt", "[harnessgit.strategies]\nlazy = lazy:rest\n")
+    toy.env["PYTHONPATH"] = str(site.root)
+    assert toy.json("evolve", "--strategy", "lazy")["stopped"] == "tired"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("search.read.task(search.val[0])", "may read only dev tasks and their traces (mine.py, line 4)"),
+        ("yield Measure(0, ('sealed',))", "a task that is not in dev or val"),
+        (
+            "yield Propose((0,)); yield Measure(1, search.val)",
+            "candidate 1, which does not exist or was refused",
+        ),
+        ("search.decide(0, 'great')", "'great'"),
+        ("yield Ask('Why?')", "the search has no model"),
+        ("yield 'more'", "which is no request"),
+    ],
+)
+def test_a_strategy_that_oversteps_is_told_so_and_can_be_mended(toy, body, said):
+    head = "from harnessgit.search import *\ndef mine(search):\n    yield []\n    "
+    toy.write("mine.py", head + body).script(rewrite("import socket\ndef solve(text): ..."), COMMENT).commit()
+    assert said in " ".join(toy.error("evolve", "--strategy", "mine:mine", status=1).split())
+    toy.write("mine.py", head + "while True: yield Measure(0, search.val)")
+    assert toy.json("evolve", "--resume")["stopped"] == "idle"

@@ -1,0 +1,95 @@
+"""Every strategy through the real loop: git, processes, 8 workers, a kill and a resume."""
+
+import json
+import re
+
+import pytest
+
+from harnessgit.search.registry import STRATEGIES
+from tests.support.model_server import ModelServer
+from tests.support.repos import AGENT, Toy, teach, toy_tasks
+from tests.support.slots import eventually
+
+pytestmark = pytest.mark.slow
+
+# It has the shape that each strategy needs. The first edited one to meet val hangs, to be killed.
+SHAPED = """\
+import pathlib, time
+def propose_action(text):
+    here = pathlib.Path(__file__).parent
+    held = pathlib.Path({held!r})
+    is_edited = "Call" in (here / "orchestrator.md").read_text() or EDITED
+    if is_edited and "valword" in text and not held.exists():
+        time.sleep(1)
+        held.touch()
+        time.sleep(99)
+    return text
+def is_legal_action(text):
+    return True
+EDITED = False
+""" + AGENT.replace("text.split()", "propose_action(text).split()")
+SPY = """\
+seen = b"".join(path.read_bytes() for path in brief.rglob("*") if path.is_file())
+open({seen!r}, "ab").write(seen)
+replace("EDITED = False", "EDITED = True")
+"""
+NUDGE = "replace('    return text', f'    # thought {number}\\n    return text'); print('Think')"
+
+
+def advisor(request):
+    question = request.prompt
+    if "Design a new sub-agent" in question:
+        return json.dumps(
+            {"name": f"helper-{len(question) % 97}", "description": "Helps", "instructions": "Help"}
+        )
+    if "Rewrite this orchestrator" in question:
+        return "Call the helpers."
+    label = {"cause": "an unknown verb", "status": "causal", "mechanism": "it gave up"}
+    edit = {"component": "control flow", "hypothesis": "one more verb"}
+    return json.dumps({"labels": [label] * 12, "objection": "", "edits": [edit], "helped": ["first"]})
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_it_outlives_a_kill_keeps_its_budget_and_shows_nothing_held_out(tmp_path, strategy):
+    held, seen = tmp_path / "held", tmp_path / "seen"
+    seen.touch()
+    with ModelServer(advisor) as server:
+        toy = Toy(
+            tmp_path,
+            SHAPED.format(held=str(held)),
+            toy_tasks(test=8),
+            harness={"edit": ["agent.py", "orchestrator.md", "subagents/*.md"]},
+            search={
+                "strategy": strategy,
+                "provider": "openai",
+                "model": "small",
+                "base_url": f"{server.url}/v1",
+            },
+            prices={"small": {"input": 1, "output": 1}},
+            run={"workers": 8, "repeats": 1},
+        )
+        toy.write("orchestrator.md", "Solve it.\n").write("subagents/first.md", "Helps\n\nHelp.\n")
+        steps = teach("upper"), NUDGE, teach("reverse"), NUDGE
+        toy.script(*(SPY.format(seen=str(seen)) + step for step in steps))
+        toy.configure(budget={"trials": 150, "usd": 0.01}).commit()
+        toy.env = server.env
+        with toy.start("evolve") as process:
+            try:
+                assert eventually(lambda: held.exists() or process.poll() is not None, 120)
+                assert held.exists(), process.stderr.read()
+            finally:
+                process.kill()
+        before = toy.events()
+        resumed = toy.run("evolve", "--resume", "--json", "--sealed", "open")
+    result = json.loads(resumed.stdout)
+
+    assert "does not replay" not in resumed.stderr
+    assert all(event in toy.events() for event in before[-1:]) and result["verdict"]
+    spent, trials = result["spent"], [(t["tree"], t["task"], t.get("repeat")) for t in toy.events("trial")]
+    assert len(set(trials)) == len(trials) == spent["trials"] <= 150
+    assert 2 <= spent["candidates"] <= 4 and (spent["usd"] or 0) <= 0.01
+    assert "pending" not in toy.states()
+    assert bool(result["best"]) == (strategy != "boad")  # this agent calls no sub-agent
+    shown = seen.read_text() + json.dumps([request.body for request in server.requests])
+    assert "devword" in shown
+    assert re.findall(r"\b(?:val|test)(?:word|-)\d", shown) == []
