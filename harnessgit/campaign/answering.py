@@ -21,6 +21,11 @@ class Answering:
         self._under_way = 0  # proposals
         self._in_vain = 0
 
+    @property
+    def is_exhausted(self) -> bool:
+        """Then the strategy is told that no candidate is left, so that it can finish with what it has."""
+        return self._in_vain >= EXHAUSTED
+
     def check(self, request: Request) -> None:
         tasks, numbers = tuple[str, ...](), tuple[int, ...]()
         match request:
@@ -84,7 +89,7 @@ class Answering:
             number = await self._proposing.propose(request)
         except NothingLeft:  # for this parent and these failures, but the strategy may have others
             self._in_vain += 1
-            if self._in_vain >= EXHAUSTED:
+            if self._in_vain > EXHAUSTED:
                 raise
             return None
         self._in_vain = 0

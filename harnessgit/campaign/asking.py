@@ -6,7 +6,9 @@ import threading
 import msgspec
 
 from harnessgit.campaign.vetting import Vetting
+from harnessgit.errors import OutOfBudget
 from harnessgit.proposers.advisor import Advisor
+from harnessgit.records import ModelCall
 
 AT_ONCE = 4
 
@@ -16,17 +18,13 @@ class Asking:
         self.vetting = vetting
         self.advisor = advisor
         self._seats = asyncio.Semaphore(AT_ONCE)
-        self._usd = 0.0  # what the latest one held, so that the next waits for money that others hold
 
     async def ask(self, question: str) -> str:
         """The id of the blob that holds the answer."""
-        campaign, mask, cancelled = self.vetting.campaign, self.vetting.mask, threading.Event()
-        spending, question = campaign.runner.spending, mask(question)
-        async with self._seats, spending.expense("strategy", self._usd) as purse:
-            text, calls = await spending.in_thread(
-                lambda: self.advisor.ask(question, purse, cancelled), cancelled.set
-            )
-        self._usd = purse.peak
+        campaign, mask = self.vetting.campaign, self.vetting.mask
+        question = mask(question)
+        async with self._seats:
+            text, calls = await self._pay_for(question)
         if any(call.status == 200 and call.usd is None for call in calls):
             campaign.warn(
                 f"The price of {self.advisor.model} is unknown, so usd cannot cap it. Add it to [prices]."
@@ -36,3 +34,16 @@ class Asking:
         campaign.recorder.add_file(f"{name}/question.md", question.encode())
         campaign.recorder.add_file(f"{name}/calls.json", mask(msgspec.json.encode(calls).decode()).encode())
         return campaign.recorder.add_file(f"{name}/answer.md", answer)
+
+    async def _pay_for(self, question: str, need: float = 0.0) -> tuple[str, list[ModelCall]]:
+        spending, cancelled = self.vetting.campaign.runner.spending, threading.Event()
+        async with spending.expense("strategy", need) as purse:
+            try:
+                return await spending.in_thread(
+                    lambda: self.advisor.ask(question, purse, cancelled), cancelled.set
+                )
+            except OutOfBudget:
+                if purse.peak <= need:
+                    raise
+        # Now that its price is known, it can wait for money that other work only holds.
+        return await self._pay_for(question, purse.peak)

@@ -34,13 +34,13 @@ async def run_search(campaign: Campaign, answering: Answering, noise: float) -> 
                     reason = await replay.run()
                     # Else it ended on what it was told in an earlier run, and the budget may have grown.
                     if replay.is_live or reason != "budget":
-                        return _named(campaign, reason)
+                        return _named(answering, reason)
                 except Diverged:
                     campaign.watcher.note(
                         "The search does not replay as recorded, so it goes on from the incumbent."
                     )
             campaign.record(Searching(repeats=allowance.repeats, **_room(campaign)))
-            return _named(campaign, await Engine(campaign, answering, noise, clock).run())
+            return _named(answering, await Engine(campaign, answering, noise, clock).run())
     except TimeoutError:
         return "minutes"
     except OutOfBudget as error:
@@ -49,10 +49,12 @@ async def run_search(campaign: Campaign, answering: Answering, noise: float) -> 
         return "exhausted"
 
 
-def _named(campaign: Campaign, reason: str) -> str:
+def _named(answering: Answering, reason: str) -> str:
+    campaign, history = answering.campaign, answering.campaign.history
     if reason != "budget":
         return reason
-    history = campaign.history
+    if answering.is_exhausted:
+        return "exhausted"
     return (
         "candidates" if history.proposals >= history.budget.candidates else campaign.allowance.for_search()[1]
     )
@@ -147,8 +149,11 @@ class Engine:
         if seconds < math.inf:
             self.clock.reschedule(asyncio.get_running_loop().time() + seconds)
         answer = await self.answering.answer(request)
+        room = _room(campaign)
+        if self.answering.is_exhausted:
+            room["candidates_left"] = 0
         # No await comes between a new candidate and this, so the two are saved together.
-        campaign.record(Answered(key=key, request=_hash(request), **answer, **_room(campaign)))
+        campaign.record(Answered(key=key, request=_hash(request), **answer, **room))
 
     def _told(self, request: Request, answered: Answered) -> int | str | list[Result] | None:
         candidates = self.campaign.history.candidates

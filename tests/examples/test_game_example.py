@@ -1,5 +1,7 @@
 """The game player, improved by a scripted model through the real tools."""
 
+import json
+
 import pytest
 
 from tests.support.model_server import ModelServer, Reply
@@ -24,7 +26,7 @@ def propose_action(board: list[str], attempt: int) -> str:
 
 
 def rewriting(name, source):
-    return "edit_symbol", {"symbol": f"player.py::{name}", "action": "replace", "text": source}
+    return "edit_symbol", {"path": "player.py", "symbol": name, "action": "replace", "text": source}
 
 
 def finishing(summary):
@@ -62,10 +64,7 @@ def test_a_model_picks_its_own_parent_and_reviews_its_design_twice(game):
         game.env = server.env
         result = game.json("evolve", "--strategy", "adas", "--candidates", 2)
     assert "You are editing candidate 0" in server.requests[3].prompt
-    assert [request.prompt.startswith("Not final yet") for request in server.requests] == [
-        False,
-        True,
-        True,
-    ] * 2
+    reviews = [json.dumps(request.messages).count("Not final yet") for request in server.requests]
+    assert reviews == [0, 1, 2] * 2
     assert game.json("log")[2]["parents"] == [f"{result['campaign']}/1"]
     assert result["verdict"] == "improved"

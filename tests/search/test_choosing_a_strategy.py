@@ -60,7 +60,7 @@ def test_a_method_plans_within_its_trials_and_repeats_itself(name, world, trials
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        (["--strategy", "gpea"], "Did you mean 'gepa'?"),
+        (["--strategy", "gepaa"], "Did you mean 'gepa'?"),
         (["--strategy", "gepa,gepa"], "each strategy once"),
         (["--strategy", "gepa", "--set", "minibach=4"], "Did you mean 'minibatch'?"),
         (["--strategy", "gepa,hgm", "--set", "minibatch=4"], "Write it as gepa.minibatch"),

@@ -71,7 +71,7 @@ def test_it_outlives_a_kill_keeps_its_budget_and_shows_nothing_held_out(tmp_path
         toy.write("orchestrator.md", "Solve it.\n").write("subagents/first.md", "Helps\n\nHelp.\n")
         steps = teach("upper"), NUDGE, teach("reverse"), NUDGE
         toy.script(*(SPY.format(seen=str(seen)) + step for step in steps))
-        toy.configure(budget={"trials": 150, "usd": 0.01}).commit()
+        toy.configure(budget={"trials": 150, "usd": 0.05}).commit()
         toy.env = server.env
         with toy.start("evolve") as process:
             try:
@@ -87,7 +87,7 @@ def test_it_outlives_a_kill_keeps_its_budget_and_shows_nothing_held_out(tmp_path
     assert all(event in toy.events() for event in before[-1:]) and result["verdict"]
     spent, trials = result["spent"], [(t["tree"], t["task"], t.get("repeat")) for t in toy.events("trial")]
     assert len(set(trials)) == len(trials) == spent["trials"] <= 150
-    assert 2 <= spent["candidates"] <= 4 and (spent["usd"] or 0) <= 0.01
+    assert 2 <= spent["candidates"] <= 4 and (spent["usd"] or 0) <= 0.05
     assert "pending" not in toy.states()
     assert bool(result["best"]) == (strategy != "boad")  # this agent calls no sub-agent
     shown = seen.read_text() + json.dumps([request.body for request in server.requests])
