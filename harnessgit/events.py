@@ -5,6 +5,9 @@ from typing import Any, Literal
 from harnessgit.findings import Cell, Effect, Worth
 from harnessgit.records import Gain, Gate, Goal, Record, RetryBaseline, Split, TrialState, VerdictWord
 
+# What a verdict rests on: scores on sealed tasks, a judge's preference on them, or reruns of the only task.
+Basis = Literal["tasks", "preference", "reruns"]
+
 
 class Event(Record, frozen=True, kw_only=True, tag_field="event", tag=str.lower):
     pass
@@ -32,6 +35,7 @@ class Started(Event, frozen=True, kw_only=True):
     goal: Goal = "quality"
     margin: float = 0.0  # the mean score that may be lost
     judge: str = ""  # the model that gives the scores, if one does
+    basis: Basis = "tasks"
     settings: dict[str, Any] = {}  # of the strategy
     rivals: tuple[str, ...] = ()  # where strategies are compared: their campaigns, this one among them
 
@@ -75,7 +79,7 @@ class Answered(Event, frozen=True, kw_only=True):
     key: int
     request: str  # its hash, to notice a replay that goes another way
     candidate: int | None = None
-    reply: str = ""  # blob id of a model's answer
+    reply: str = ""  # blob id of a model's answer, or of embeddings
     candidates_left: int  # what the budget then allowed the search
     trials_left: int | None
 

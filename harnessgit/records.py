@@ -96,17 +96,38 @@ class ModelCall(Record, frozen=True, kw_only=True):
     replayed: bool = False
 
 
+class ToolCall(Record, frozen=True, kw_only=True):
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, which need not be JSON
+    result: str | None = None  # None: the log has none
+    is_error: bool = False
+
+
+class Step(Record, frozen=True, kw_only=True):
+    """One message of a conversation, with the tools that it called."""
+
+    role: Literal["system", "user", "assistant"]
+    text: str = ""
+    reasoning: str = ""
+    tools: tuple[ToolCall, ...] = ()
+    model: str | None = None
+    input_tokens: int = 0  # cached ones included
+    output_tokens: int = 0
+    usd: float | None = None
+
+
 TrialState = Literal["graded", "failed", "void"]
 
 
 class Trace(Record, frozen=True, kw_only=True):
-    """The full record of a trial."""
+    """The full record of a trial, or of a run that was imported from a log."""
 
     task: str  # the task's id
     input: Any
     expected: Any = None
     output: Any = None
-    state: TrialState
+    state: Literal["graded", "failed", "void", "imported"]
     score: float | None = None
     feedback: str = ""
     error: str = ""
@@ -114,6 +135,8 @@ class Trace(Record, frozen=True, kw_only=True):
     stderr: str = ""
     calls: tuple[ModelCall, ...] = ()
     judge_calls: tuple[ModelCall, ...] = ()  # made to grade it, and no part of the harness's cost
+    steps: tuple[Step, ...] = ()  # what an imported run has in place of calls
+    logged_as: str = ""  # its id in the log
     seconds: float
     sandbox: str
 

@@ -1,13 +1,16 @@
 """Does the work that a strategy asks for, once it has made sure that the request is allowed."""
 
+import asyncio
 from typing import Any
 
 from harnessgit.campaign import combining
 from harnessgit.campaign.asking import Asking
 from harnessgit.campaign.proposing import Proposing
 from harnessgit.errors import HarnessgitError, OutOfBudget
+from harnessgit.models import embeddings
 from harnessgit.proposers.job import NothingLeft
-from harnessgit.search import Adopt, Ask, Measure, Merge, Propose, Request, Write
+from harnessgit.records import digest
+from harnessgit.search import Adopt, Ask, Embed, Measure, Merge, Propose, Request, Write
 
 EXHAUSTED = 10  # requests in a row that the proposer had no edit for
 
@@ -39,7 +42,9 @@ class Answering:
                 numbers = tuple(request)
             case Ask() if not self._asking:
                 raise _refusal("for a model's answer, and the search has no model")
-            case Ask() | Adopt():
+            case Embed() if not embeddings.is_installed():
+                raise _refusal("for embeddings, and the onnx extra is not installed")
+            case Ask() | Adopt() | Embed():
                 pass
             case _:
                 raise _refusal(f"for {request!r:.200}, which is no request, or has no parent")
@@ -67,6 +72,11 @@ class Answering:
             assert self._asking
             campaign.step = "asking the model"
             return {"reply": await self._asking.ask(request.question)}
+        if isinstance(request, Embed):
+            campaign.step = "embedding"
+            encoder = campaign.config.search.embeddings
+            vectors = await asyncio.to_thread(embeddings.embed, encoder, campaign.project.root, request.texts)
+            return {"reply": campaign.recorder.add_file(f"embeddings/{digest(request.texts)}.npy", vectors)}
         if campaign.history.proposals + self._under_way >= campaign.history.budget.candidates:
             raise OutOfBudget("candidates")
         campaign.step = f"proposing {campaign.history.proposals + 1}"

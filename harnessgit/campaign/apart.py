@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from harnessgit.campaign.catalog import Version
 from harnessgit.campaign.heartbeat import warn_once, with_heartbeat
+from harnessgit.campaign.imported import check_reruns
 from harnessgit.campaign.views import View
 from harnessgit.campaign.watcher import Progress, Watcher
 from harnessgit.errors import InputError, Outage, OutOfBudget
@@ -74,6 +75,7 @@ def run_apart(
             raise OutOfBudget("minutes") from None
 
     with Runner.open(project, environ, recorder, wallet, results) as runner:
+        check_reruns(runner.site, watcher)
         runner.warn = warn_once(watcher)
         try:
             return asyncio.run(with_heartbeat(in_time(runner), beat))

@@ -10,7 +10,8 @@ from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.ending import fix_finalist, give_verdict
 from harnessgit.campaign.heartbeat import with_heartbeat
 from harnessgit.campaign.history import History
-from harnessgit.campaign.opening import power_sentence, probe_base
+from harnessgit.campaign.imported import check_reruns
+from harnessgit.campaign.opening import power_sentence, probe_base, task_counts
 from harnessgit.campaign.origin import Origin, pull_comments
 from harnessgit.campaign.proposing import Proposing
 from harnessgit.campaign.reviews import reviewers_words
@@ -27,7 +28,6 @@ from harnessgit.proposers.advisor import choose_advisor
 from harnessgit.proposers.choose import choose_proposer
 from harnessgit.proposers.manual import Submission, Waiting, remove_handover
 from harnessgit.proposers.model import ModelProposer
-from harnessgit.records import SPLITS
 from harnessgit.runner import Results, Runner, Wallet, add_usd
 from harnessgit.store import Index, Recorder
 
@@ -60,6 +60,8 @@ def drive(
     wallet = Wallet(config.budget.trials, config.budget.usd, len(trials), paid)
     with Runner.open(project, environ, recorder, wallet, Results(trials)) as runner:
         # Before anything is recorded, so that a missing key leaves no empty campaign behind.
+        if not trials and not options.force:
+            check_reruns(runner.site, watcher, "pass --force, or ")
         history = History(name, events) if events else None
         searches = not history or (history.started.searches and not options.finish)
         proposer = choose_proposer(runner.site, name, submission) if searches else None
@@ -69,14 +71,13 @@ def drive(
         for event in new:
             recorder.add(event)
         campaign = Campaign(History(name, [*events, *new]), runner, watcher)
-        sizes = ", ".join(f"{len(project.splits[split])} {split}" for split in SPLITS)
         if not (history and history.chosen and options.finish):
             search = (
                 f"{campaign.history.started.strategy} with proposer {proposer.name}; " if proposer else ""
             )
             watcher.note(
-                f"{'Resuming campaign' if trials else 'Campaign'} {name}: {sizes} tasks; "
-                f"{search}sandbox {runner.site.sandbox.name}."
+                f"{'Resuming campaign' if trials else 'Campaign'} {name}: {task_counts(project)}; "
+                f"{search}sandbox {runner.site.sandbox_name}."
             )
         if isinstance(proposer, ModelProposer) and not proposer.knows_price:
             watcher.warn(

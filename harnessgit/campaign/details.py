@@ -54,7 +54,7 @@ class Details(Row, frozen=True, kw_only=True):
 class Run(View, frozen=True, kw_only=True):
     """A trial, with its trace."""
 
-    split: Split
+    split: Split | None  # None: an imported run that is no task of this config
     repeat: int
     usd: float | None
     hash: str
@@ -172,18 +172,22 @@ def runs(catalog: Catalog, version: Version, task: str | None) -> tuple[list[Run
         )
     if task is not None:
         names = [msgspec.json.decode(repo.read(trial.trace), type=_Named).task for trial in here]
-        # Ids that were made from a hash are long, so their start will do.
-        wanted = {task} & set(names) or {name for name in names if len(task) > 3 and name.startswith(task)}
-        if len(wanted) != 1:
-            near = suggest(task, sorted(wanted or set(names)))
-            raise InputError(
-                f"{version.name} has no trial of a dev or val task named {task}; sealed tasks "
-                "are never shown",
-                hint=near if names and len(near) < 200 else f"`harnessgit trace {version.name}` lists them.",
-            )
-        here = [trial for trial, name in zip(here, names, strict=True) if name in wanted]
+        wanted = task_named(task, set(names), version.name)
+        here = [trial for trial, name in zip(here, names, strict=True) if name == wanted]
     found = [
         Run(split=one.split, repeat=one.repeat, usd=one.usd, hash=one.trace, trace=read_trace(repo, one))
         for one in here
     ]
     return found, len(trials) - len(shown)
+
+
+def task_named(task: str, names: set[str], owner: str) -> str:
+    # Ids that were made from a hash are long, so their start will do.
+    wanted = {task} & names or {name for name in names if len(task) > 3 and name.startswith(task)}
+    if len(wanted) != 1:
+        near = suggest(task, sorted(wanted or names))
+        raise InputError(
+            f"{owner} has no trial of a dev or val task named {task}; sealed tasks are never shown",
+            hint=near if names and len(near) < 200 else f"`harnessgit trace {owner}` lists them.",
+        )
+    return wanted.pop()

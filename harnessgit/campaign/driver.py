@@ -33,7 +33,8 @@ def start(
     for warning in warnings:
         watcher.warn(warning)
     if len(projects) > 1:
-        options = Options(workers=options.workers, sealed=options.sealed)  # the rest is on record by then
+        # The rest is on record by then.
+        options = Options(workers=options.workers, sealed=options.sealed, force=options.force)
         return rivals.run(repo, rivals.found(projects, environ, origin), options, watcher, environ)
     name, project = new_name(), projects[0]
     with driving(repo, name):

@@ -109,7 +109,7 @@ async def _open_or_explain(campaign: Campaign, index: Index, sealed: Sealed) -> 
     with campaign.repo.exclusive():
         index.refresh()
         look = next_look(index, project)
-        if sealed == "auto":
+        if sealed == "auto" and project.basis != "reruns":
             if history.started.origin and (twin := _judged_before(campaign, index)):
                 return f"These very files were judged as {twin}, and each look raises the bar. {how}"
             on_val = _judge(campaign, look)
@@ -125,8 +125,11 @@ async def _open_or_explain(campaign: Campaign, index: Index, sealed: Sealed) -> 
             Look(number=look, finalist=history.best.number, repeats=repeats, tasks=tasks, local=not is_shared)
         )
         campaign.save()
+    sides = f"the base against {history.best.number}"
     campaign.watcher.note(
-        f"Opening the sealed test: the base against {history.best.number} on {len(tasks)} tasks, look {look}."
+        f"Measuring {sides} afresh, in {len(tasks)} runs."
+        if project.basis == "reruns"
+        else f"Opening the sealed test: {sides} on {len(tasks)} tasks, look {look}."
     )
     return None
 
@@ -155,15 +158,18 @@ async def _run_sealed_test(campaign: Campaign, look: Look) -> None:
     tasks = campaign.shuffled(campaign.project.splits["test"])
     runs = [(task, repeat) for repeat in range(look.repeats) for task in tasks]
     trees = [campaign.project.base_tree, campaign.history.candidates[look.finalist].tree]
-    orders = []
+    blocks = []
     for block in _blocks(runs):
-        orders += [Order(tree, task, repeat) for tree in trees for task, repeat in block]
+        blocks.append([Order(tree, task, repeat) for tree in trees for task, repeat in block])
         trees.reverse()
+    orders = [order for block in blocks for order in block]
     campaign.step = "running the sealed test"
     left = sum(not campaign.results.scored(order.tree, order.task.key, order.repeat) for order in orders)
     campaign.step_trials = campaign.wallet.trials - (len(orders) - left), len(orders)
     try:
-        await campaign.runner.measure(orders)
+        # For a preference the base runs first, so the sides take turns only if each block is asked for apart.
+        for part in blocks if campaign.project.basis == "preference" else [orders]:
+            await campaign.runner.measure(part)
     except OutOfBudget:
         # If only the retries of void trials are missing, the verdict can count those as unscored.
         if not all(campaign.results.get(order.tree, order.task.key, order.repeat) for order in orders):
@@ -189,6 +195,7 @@ def _judge(campaign: Campaign, look: int) -> Verdict:
         sealed_clusters=clusters(project),
         search=config.search,
         dev=_pairs(campaign, project.splits["dev"]),
+        basis=project.basis,
     )
 
 

@@ -14,6 +14,7 @@ STOPS = {
     "converged": "the strategy saw no more progress",
     "flawless": "dev has no failure left to learn from",
     "legal": "every action on val was legal",
+    "judged": "its one round was judged",
     "joined": "the shards were joined",
     "idle": "the strategy kept asking for nothing new",
     "rivals": "it waits for the strategies that it is compared with",
@@ -40,13 +41,24 @@ def headline(status: Status) -> str:
         missed = "was cheaper at the same quality" if status.goal == "cost" else "beat the base"
         return f"no candidate {missed} on val, of {status.spent.candidates} tried"
     flips = f"{effects.fixed} fixed, {effects.broken} broken" + ", as scored by a judge" * bool(status.judge)
+    if status.basis == "preference":
+        flips = f"a judge preferred it on {effects.fixed} and the base on {effects.broken}"
     if status.goal == "cost":
         return _for_cost(status, effects, flips)
     if effects.cost_change:
         flips += f", cost per task {effects.cost_change:+z.0%}"
     if gain:
-        claim = f"{amount(gain.estimate, bounds)} on {count(gain.tasks, 'sealed task')}"
-        return f"{claim}{interval(gain, lambda end: points(end, bounds))}, {flips}"
+        size, ends = amount(gain.estimate, bounds), interval(gain, lambda end: points(end, bounds))
+        if status.basis == "reruns":
+            return f"there is no sealed test; measured afresh in {count(gain.tasks, 'run')}, {size}{ends}"
+        if status.basis == "preference":
+            said = (
+                "preferred by a judge"
+                if status.verdict == "improved"
+                else "not shown to be preferred by a judge"
+            )
+            size = f"{said}: {size} of preference"
+        return f"{size} on {count(gain.tasks, 'sealed task')}{ends}, {flips}"
     if effects.split == "test":
         return "the sealed test could not be scored"
     lead = "" if effects.selection_gain is None else f"leads by {amount(effects.selection_gain, bounds)}, "

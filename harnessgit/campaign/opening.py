@@ -11,6 +11,7 @@ from harnessgit.evidence.planning import CHURN, smallest_margin
 from harnessgit.evidence.saving import smallest_saving
 from harnessgit.evidence.wording import amount
 from harnessgit.project import Project
+from harnessgit.records import SPLITS
 from harnessgit.store import Repo, read_trace
 
 
@@ -78,11 +79,20 @@ def cost_unseen(trials: Sequence[Trial]) -> str | None:
     return None if any(trial.cost for trial in trials) else "the base's model calls are priced at nothing"
 
 
+def task_counts(project: Project) -> str:
+    sizes = ", ".join(f"{len(project.splits[split])} {split}" for split in SPLITS)
+    return "one task" if project.basis == "reruns" else f"{sizes} tasks"
+
+
 def power_sentence(project: Project, look: int, noise: float, repeats: int) -> str:
     """What size of gain these tasks could show, said before it is spent on."""
     bounds, tasks = project.config.grader.bounds, len(project.splits["test"])
     test = f"{tasks} sealed tasks" + f", each run {repeats} times," * (repeats > 1)
     again = f" This would be look {look} at them, so the bar is higher." * (look > 1)
+    if project.basis == "reruns":
+        return (
+            "With one task there is no sealed test, so expect `unproven`: a finalist, measured again afresh."
+        )
     if bounds is None:
         return f"Scores have no range, so what {tasks} sealed tasks can show is not known in advance.{again}"
     if project.config.search.goal == "cost":

@@ -82,7 +82,7 @@ def plan(start: Path, options: Options, environ: Mapping[str, str]) -> Plan:
             tasks={split: len(project.splits[split]) for split in SPLITS},
             strategy=",".join(one.config.search.chosen for one in projects),
             proposer=config.proposer.kind,
-            sandbox=sandbox.name,
+            sandbox="docker" if config.source == "harbor" else sandbox.name,
             budget=Spend(
                 candidates=budget.candidates, trials=budget.trials, usd=budget.usd, minutes=budget.minutes
             ),

@@ -8,6 +8,7 @@ from harnessgit.project import Project
 from harnessgit.records import SYMLINK, Change, Note, Task, Trace
 from harnessgit.runner import Results
 from harnessgit.store import read_trace
+from harnessgit.store.imports import read_run
 
 
 @dataclass(frozen=True)
@@ -48,3 +49,8 @@ class Reading:
         if not trial:
             raise ValueError(f"candidate {candidate} has no such trial")
         return read_trace(self._project.repo, trial)
+
+    def imported(self, task: str) -> Trace | None:
+        found = self.task(task)
+        is_imported = self._project.config.source == "imported"
+        return read_run(self._project.repo, found.input_hash, found.row["run"]) if is_imported else None

@@ -23,7 +23,7 @@ async def with_retry_baseline(
 ) -> Verdict:
     """`pairs` are those that the verdict was counted on. Its word and its gates stay as they are."""
     ratio, base = 1 + (verdict.cost_change or 0), campaign.project.base_tree
-    if (tries := tries_for(ratio)) == 1 or verdict.verdict == "rejected":
+    if (tries := tries_for(ratio)) == 1 or verdict.verdict == "rejected" or campaign.project.basis != "tasks":
         return verdict
 
     def recorded() -> list[Trial]:

@@ -12,9 +12,10 @@ from harnessgit.campaign.running import Campaign
 from harnessgit.campaign.strategies import load, new_search
 from harnessgit.errors import OutOfBudget
 from harnessgit.events import Answered, Decided, Noted, Searching, Standing, Trial
+from harnessgit.models import embeddings
 from harnessgit.proposers.job import NothingLeft
 from harnessgit.records import digest
-from harnessgit.search import Ask, Measure, Propose, Request, Result
+from harnessgit.search import Ask, Embed, Measure, Propose, Request, Result
 
 IDLE_STEPS = 200  # in a row with no new trial or candidate: the strategy is going round in a circle
 
@@ -155,7 +156,7 @@ class Engine:
         # No await comes between a new candidate and this, so the two are saved together.
         campaign.record(Answered(key=key, request=_hash(request), **answer, **room))
 
-    def _told(self, request: Request, answered: Answered) -> int | str | list[Result] | None:
+    def _told(self, request: Request, answered: Answered) -> Any:
         candidates = self.campaign.history.candidates
         if isinstance(request, Measure):
             tree = candidates[request.candidate].tree
@@ -166,6 +167,8 @@ class Engine:
             return results
         if isinstance(request, Ask):
             return self.campaign.repo.read(answered.reply).decode()
+        if isinstance(request, Embed):
+            return embeddings.read(self.campaign.repo.read(answered.reply))
         if answered.candidate is None:
             return None
         found = candidates[answered.candidate]

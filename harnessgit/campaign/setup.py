@@ -38,6 +38,7 @@ class Options:
     settings: Mapping[str, Any] = field(default_factory=dict)  # by KEY, or by STRATEGY.KEY
     proposer: str | None = None
     sealed: Literal["auto", "open", "keep"] = "auto"
+    force: bool = False  # rerun imported tasks without asking
     finish: bool = False  # search no more, and go to the verdict
 
     def apply(self, config: Config) -> Config:
@@ -119,6 +120,7 @@ def first_events(
         goal=config.search.goal,
         margin=config.search.may_lose,
         judge=config.grader.judge,
+        basis=project.basis,
         proposer=config.proposer.kind or "",
         edit=config.harness.edit,
         protected=project.protected,
@@ -165,7 +167,7 @@ def resumed_project(repo: Repo, history: History, options: Options, parts: int =
         budget=type(config.budget)(**{cap: _cap(history, pinned, now, cap, parts) for cap in CAPS}),
     )
     config = override(config, "run", workers=now.run.workers)
-    advisor = {key: getattr(now.search, key) for key in ("provider", "model", "base_url")}
+    advisor = {key: getattr(now.search, key) for key in ("provider", "model", "base_url", "embeddings")}
     config = msgspec.structs.replace(config, search=msgspec.structs.replace(config.search, **advisor))
     if now.proposer.kind == pinned.proposer.kind:  # then a flag may have chosen the campaign's proposer
         config = override(config, "proposer", kind=started.proposer or None)

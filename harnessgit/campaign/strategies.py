@@ -10,6 +10,7 @@ from harnessgit.campaign.combining import find_edit
 from harnessgit.campaign.reading import Reading
 from harnessgit.errors import HarnessgitError, InputError
 from harnessgit.events import Candidate
+from harnessgit.models import embeddings
 from harnessgit.project import Project
 from harnessgit.proposers.advisor import has_advisor
 from harnessgit.records import Note
@@ -29,7 +30,9 @@ def new_search(project: Project, **fields: Any) -> Search:
         must_pass=tuple(task.key for task in project.must_pass if task.split != "test"),
         gates=config.gates,
         proposer=config.proposer.kind or "",
+        grader=config.grader.kind,
         has_model=has_advisor(config),
+        has_encoder=embeddings.is_installed(),
         **fields,
     )
 

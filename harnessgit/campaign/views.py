@@ -7,7 +7,7 @@ from harnessgit.campaign.drift import model_warnings
 from harnessgit.campaign.history import History
 from harnessgit.campaign.landings import decisions
 from harnessgit.campaign.locks import is_running
-from harnessgit.events import Candidate, Verdict
+from harnessgit.events import Basis, Candidate, Verdict
 from harnessgit.records import Gain, Gate, Goal, RetryBaseline, Score, Split, VerdictWord
 
 
@@ -73,6 +73,7 @@ class Status(View, frozen=True, kw_only=True):
     goal: Goal
     margin: float
     judge: str | None  # the model that gave the scores
+    basis: Basis
     strategy: str
     notes: dict[str, str]  # what the strategy has to say, by topic
     rivals: tuple[Rival, ...]
@@ -115,6 +116,7 @@ def status(catalog: Catalog, history: History) -> Status:
         goal=history.started.goal,
         margin=history.started.margin,
         judge=history.started.judge or None,
+        basis=history.started.basis,
         strategy=history.started.strategy,
         notes=msgspec.json.decode(catalog.repo.read(history.notes)) if has_notes else {},
         rivals=tuple(_rival(catalog, one) for one in history.started.rivals if one in catalog.names),

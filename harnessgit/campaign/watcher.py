@@ -31,6 +31,10 @@ class Watcher:
     def warn(self, text: str, /) -> None:
         pass
 
+    def agrees(self, doubt: str, /) -> bool:
+        """Whether to go on with something that may do harm."""
+        return False
+
     def decided(self, decision: Decision) -> None:
         pass
 

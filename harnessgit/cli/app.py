@@ -9,6 +9,7 @@ import click
 from harnessgit.cli import (
     deciding,
     editor,
+    exchanging,
     experiments,
     measuring,
     reading,
@@ -31,7 +32,7 @@ GROUPS: dict[str, list[click.Command]] = {
         measuring.unseal,
     ],
     "Deciding": [deciding.accept, deciding.reject, deciding.rollback, deciding.rebase, sharing.pr],
-    "Sharing": [sharing.sync, sharing.verify, sharing.archive],
+    "Sharing": [sharing.sync, sharing.verify, sharing.archive, exchanging.import_, exchanging.export],
     "Other": [editor.lsp],
 }
 

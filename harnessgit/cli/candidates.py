@@ -8,9 +8,10 @@ from harnessgit.campaign.findings import Ablation, Matrix, tables
 from harnessgit.campaign.headline import dollars, headline, word
 from harnessgit.campaign.views import Row, Status
 from harnessgit.cli.output import Part, columns, out, say, state, text
-from harnessgit.proposers.transcript import transcript
+from harnessgit.models.transcript import transcript, turns_of
 from harnessgit.records import SPLITS, Score, Split, as_text
 from harnessgit.store import one_line
+from harnessgit.store.imports import IMPORTED
 
 MOST_IDS = 8
 FROM_TRAILERS = "from its branches alone; `harnessgit sync --no-push` fetches the verdict"
@@ -133,41 +134,46 @@ def _flips(by_split: Mapping[Split, Flips]) -> str:
     return "\n".join(lines)
 
 
-def print_runs(name: str, runs: list[Run], sealed: int) -> None:
+def print_runs(name: str, runs: list[Run], total: int, sealed: int) -> None:
     def row(run: Run) -> tuple[Part, ...]:
         trace = run.trace
         said = trace.error.strip().splitlines()[-1] if trace.error.strip() else as_text(trace.output)
-        shown = f"{trace.score:g}" if trace.state == "graded" else state(trace.state)
+        is_scored = trace.score is not None and trace.state != "failed"
+        shown = f"{trace.score:g}" if is_scored else state(trace.state)
         return (
             one_line(trace.task, 40),
-            run.split,
+            run.split or "-",
             shown,
             f"{one_line(as_text(trace.input), 60)} -> {one_line(said, 60)}",
         )
 
     if runs:
-        worst_first = sorted(runs, key=lambda run: (run.split, run.trace.score or 0, run.trace.task))
+        worst_first = sorted(runs, key=lambda run: (run.split or "", run.trace.score or 0, run.trace.task))
         columns(map(row, worst_first), header=("task", "split", "score", "input -> output"))
-    say(
-        (
-            f"{len(runs):,} trials, and {sealed:,} sealed ones. `harnessgit trace {name} TASK` shows one.",
-            "dim",
-        )
+    listed = (
+        f"{len(runs):,}"
+        + f" of {total:,}" * (total > len(runs))
+        + (" runs" if name == IMPORTED else " trials")
     )
+    say((f"{listed}, and {sealed:,} sealed ones. `harnessgit trace {name} TASK` shows one.", "dim"))
 
 
 def print_run(run: Run) -> None:
     trace = run.trace
     result = "no score" if trace.score is None else f"score {trace.score:g}"
-    say(
-        (f"task {trace.task}", "bold"),
-        f"  {run.split}, repeat {run.repeat}  ",
-        state(trace.state),
-        f"  {result}",
-    )
-    say((f"{trace.seconds:.3g} s, {dollars(run.usd)}, sandbox {trace.sandbox}, trace {run.hash[:12]}", "dim"))
+    place = f"  {run.split}, repeat {run.repeat}  " if run.split else "  "
+    say((f"task {trace.task}", "bold"), place, state(trace.state), f"  {result}")
+    facts = [
+        f"{trace.seconds:.3g} s" if trace.seconds or trace.sandbox else "",
+        dollars(run.usd),
+        trace.sandbox and f"sandbox {trace.sandbox}",
+        trace.logged_as and f"logged as {one_line(trace.logged_as)}",
+        f"trace {run.hash[:12]}",
+    ]
+    say((", ".join(filter(None, facts)), "dim"))
     rows: list[tuple[Part, Part]] = [("input", as_text(trace.input))]
-    turns = transcript(trace.calls)
+    turns = turns_of(trace)
+    rows += [((f"  {turn.role}", "cyan"), turn.text) for turn in turns if trace.steps]
     for number, call in enumerate(trace.calls):
         tokens = f"{call.input_tokens:,} tokens in, {call.output_tokens:,} out"
         about = f"{call.version or call.model}, {tokens}, {dollars(call.usd)}, {call.seconds:.2g} s"

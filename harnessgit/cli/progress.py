@@ -1,8 +1,10 @@
 """Progress on stderr: a live line on a terminal, and plain lines in a pipe."""
 
+import sys
 import time
 from typing import Self
 
+import click
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -18,6 +20,7 @@ class Terminal(Watcher):
     def __init__(self) -> None:
         self._live = Live(console=err, transient=True, auto_refresh=False, redirect_stdout=False)
         self._said = time.monotonic()
+        self._has_agreed = False
 
     def __enter__(self) -> Self:
         return self
@@ -30,6 +33,13 @@ class Terminal(Watcher):
 
     def warn(self, words: str, /) -> None:
         err.print(text(("warning: ", "yellow"), words))
+
+    def agrees(self, doubt: str, /) -> bool:
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        self._live.stop()
+        self._has_agreed = self._has_agreed or click.confirm(f"{doubt.capitalize()}.\nRun them?", err=True)
+        return self._has_agreed
 
     def decided(self, decision: Decision) -> None:
         word = state(decision.state)

@@ -1,10 +1,13 @@
 """log, show, diff and trace."""
 
+from itertools import islice
 from pathlib import Path
 
 import click
 
 from harnessgit.cli.common import Answer, command
+
+MOST_IMPORTED = 1000  # that `trace` lists; `export` writes them all
 
 
 @command()
@@ -50,22 +53,27 @@ def diff(candidate: str, other: str | None, parent: bool) -> Answer:
 
 
 @command()
-@click.argument("candidate", default="best")
+@click.argument("candidate", required=False)
 @click.argument("task", required=False)
-def trace(candidate: str, task: str | None) -> Answer:
-    """List a candidate's trials, or show those of one task in full."""
+def trace(candidate: str | None, task: str | None) -> Answer:
+    """List a candidate's trials, or show those of one task in full.
+
+    In place of a candidate, `imported` names the runs that came from logs.
+    """
     from harnessgit.campaign.catalog import Catalog
-    from harnessgit.campaign.details import runs
+    from harnessgit.campaign.imported import select_runs
     from harnessgit.cli.candidates import print_run, print_runs
 
     with Catalog(Path.cwd()) as catalog:
-        version = catalog.committed(candidate)
-        found, sealed = runs(catalog, version, task)
+        chosen = select_runs(catalog, Path.cwd(), candidate, task)
+        found = list(islice(chosen.runs, None if chosen.commit else MOST_IMPORTED))
 
     def show() -> None:
         if task is None:
-            print_runs(version.name, found, sealed)
+            print_runs(chosen.name, found, chosen.count, chosen.sealed)
         for run in found if task is not None else ():
             print_run(run)
 
-    return Answer({"candidate": version.name, "trials": found, "sealed": sealed}, show)
+    return Answer(
+        {"candidate": chosen.name, "trials": found, "count": chosen.count, "sealed": chosen.sealed}, show
+    )

@@ -51,6 +51,7 @@ campaign_option = click.option("--campaign", metavar="NAME", help="Default: the 
 @click.option(
     "--from-pr", type=int, metavar="N", help="Continue a pull request with its comments, and update it."
 )
+@click.option("--force", is_flag=True, help="Rerun imported tasks without asking, even with a network.")
 @publish_option
 def evolve(
     resume: str | None,

@@ -13,7 +13,9 @@ from harnessgit.cli.searching import evolved
 @command()
 @click.option("--entry", metavar="MODULE:FUNCTION", help="The agent: a function, or Class.method.")
 @click.option("--command", metavar="TEXT", help='Or a program that reads stdin, such as "node agent.js".')
-@click.option("--tasks", metavar="FILE", help="A CSV, TSV, JSON Lines or JSON file.")
+@click.option(
+    "--tasks", metavar="PATH", help="A file of tasks, a test suite, another tool's eval, or `imported`."
+)
 @click.option("--input", metavar="COLUMN", multiple=True, help="The input's column. Repeat it for several.")
 @click.option("--expected", metavar="COLUMN", help="The column with the right answer.")
 @click.option("--edit", metavar="GLOB", multiple=True, help="What a candidate may change. Can be repeated.")
@@ -78,7 +80,7 @@ def demo(example: str, output: Path | None) -> Answer:
 
     `router` routes support tickets with a small local model, and needs no key. The others cost money to
     evolve, so that is left to you: `agent` is a Claude agent with tools, `coder` is a coding agent that edits
-    itself, and `game` is a player with an action guard.
+    itself, `game` is a player with an action guard, and `skills` is the files that a coding agent reads.
     """
     import msgspec
 

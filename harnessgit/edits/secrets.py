@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 MASK = "[masked]"
 GIVEN = "a value from the environment"
 MIN_CHARACTERS = 8
+SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
+SHORTEST_SECRET = 16  # where only its name says that a variable is one
 
 _HARMLESS = re.compile(
     r"(?i:production|development|localhost|disabled|critical|anthropic)|127\.0\.0\.1|\w+\.(?i:utf-?8)"
@@ -40,6 +42,14 @@ _SHAPES = {
         r"(?:(?:\s|\\++[nr/])*+[A-Za-z0-9+/=]++)*+(?:(?:\s|\\++[nr])*+-----END [A-Z ]{0,31}-----)?"
     ),
 }
+
+
+def secret_values(variables: Mapping[str, str]) -> list[str]:
+    return [
+        value
+        for name, value in variables.items()
+        if SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET and not value.startswith("/")
+    ]
 
 
 def mask_secrets(text: str, values: Iterable[str] = ()) -> str:

@@ -30,7 +30,7 @@ def _against(pairs: Sequence[Pair], is_claimed: bool, margin: float) -> Finding:
     found = differences(relabelled, *UNIT)
     judged, audited = at_worst(differences(pairs, *UNIT)), at_worst(found)
     wrong = [t for pair in pairs for t in pair.candidate if t.state == "graded" and not t.metrics.get(AUDIT)]
-    accepted = sum(bool(trial.score) for trial in wrong)
+    accepted = sum((trial.score or 0) > 0.5 for trial in wrong)
     split = pairs[0].task.split.replace("test", "sealed")
     detail = (
         f"On {count(len(pairs), f'labelled {split} task')} the judge gives {amount(mean(judged), UNIT)} and "

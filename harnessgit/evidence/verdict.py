@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from harnessgit.config import Gates, Grader, Search
-from harnessgit.events import Trial, Verdict
+from harnessgit.events import Basis, Trial, Verdict
 from harnessgit.evidence.audit import audit
 from harnessgit.evidence.bounds import Bounds, fewest_clusters, look_level
 from harnessgit.evidence.gain import flips_of, gain_of
@@ -25,6 +25,11 @@ from harnessgit.evidence.wording import count, money
 from harnessgit.records import Gate, VerdictWord
 
 FOR_QUALITY = Search()
+RERUNS = (
+    "There is one task, so there is no sealed test, and no gain can be claimed on any other. The base and "
+    "the finalist were measured again afresh. That rules out a lucky run, but not an edit that only fits "
+    "this task or its grader."
+)
 
 
 def judge(
@@ -40,6 +45,7 @@ def judge(
     sealed_clusters: int,
     search: Search = FOR_QUALITY,
     dev: Sequence[Pair] = (),
+    basis: Basis = "tasks",
 ) -> Verdict:
     """`sealed` is None if the test stayed sealed; `look` is then the one that opening it would have been.
 
@@ -65,6 +71,8 @@ def judge(
     elif for_cost and findings["cost"].result != "fail":
         findings["cost"] = saved(saving)
     findings = {"quality": quality(sealed, gain, bounds, margin), **findings}
+    if basis == "reruns":
+        findings["quality"] = _on_reruns(findings["quality"])
     if grader.judge:
         findings["audit"] = audit([pairs, val, dev], margin)
     if gates.must_pass:
@@ -74,7 +82,7 @@ def judge(
     claims = [findings[name].result for name in ["quality", *["cost"] * for_cost]]
     word = _word(findings, all(result == "pass" for result in claims))
     to_settle = None
-    if word == "unproven" and (sealed is None or "fail" in claims):
+    if word == "unproven" and basis != "reruns" and (sealed is None or "fail" in claims):
         # Tasks added to a test that was opened are judged at the next look.
         seen, next_look = at_worst(found), look if sealed is None else look + 1
         if for_cost:
@@ -89,7 +97,7 @@ def judge(
         gain=gain,
         gates={name: finding.gate for name, finding in findings.items()},
         caveats=(
-            *_test_caveats(sealed, bounds, look, sealed_clusters),
+            *([RERUNS] if basis == "reruns" else _test_caveats(sealed, bounds, look, sealed_clusters)),
             *_gate_caveats(findings, gates),
             *_saving_caveats(sealed if for_cost else None, earlier),
             *_judge_caveats(findings, grader),
@@ -116,6 +124,12 @@ def _on_val(finding: Finding) -> Finding:
     return finding._replace(detail=f"On val: {finding.detail[0].lower()}{finding.detail[1:]}")
 
 
+def _on_reruns(finding: Finding) -> Finding:
+    """They can show harm, and never a gain that would carry over."""
+    detail = f"No task is sealed. Measured afresh: {finding.detail.replace('sealed task', 'run')}"
+    return Finding("fail" if finding.harm else "not measured", detail, finding.harm)
+
+
 def _word(findings: dict[str, Finding], is_shown: bool) -> VerdictWord:
     if any(finding.harm for finding in findings.values()):
         return "rejected"
@@ -137,6 +151,12 @@ def _judge_caveats(findings: dict[str, Finding], grader: Grader) -> Iterator[str
         checked = (
             "No label checked it." if findings["audit"].result == "not measured" else "See the audit gate."
         )
+        if grader.kind == "preference":
+            yield (
+                f"A gain here means preferred by a judge ({grader.judge}) over the base, blind and in both "
+                f"orders. It says nothing of how often the agent is right. {checked}"
+            )
+            return
         yield f"A judge ({grader.judge}) gave the scores, so they are its opinion and not accuracy. {checked}"
 
 

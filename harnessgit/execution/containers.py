@@ -36,18 +36,12 @@ class DockerSandbox:
     name = "docker"
 
     def __init__(self, run: Run, root: Path, hidden: Callable[[str], bool]) -> None:
+        hint = "Start Docker or set DOCKER_HOST, or choose another [run] sandbox."
+        self._api = connect(run, "[run] names a Docker image", hint)
         try:
-            self._api = docker.from_env(max_pool_size=run.workers + 10).api
+            # What a trial writes must belong to the user. A rootless engine maps its root to them.
             rootless = "name=rootless" in (self._api.info().get("SecurityOptions") or ())
-            self._remove_leftovers()
-        except ERRORS as error:
-            raise InputError(
-                f"[run] names a Docker image, but Docker cannot be reached: {error}",
-                hint="Start Docker or set DOCKER_HOST, or choose another [run] sandbox.",
-            ) from None
-        # What a trial writes must belong to the user. A rootless engine maps its root to them.
-        self._user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
-        try:
+            self._user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
             self._image = find_image(self._api, run, root, hidden)
             self._volumes = (self._api.inspect_image(self._image).get("Config") or {}).get("Volumes") or ()
             names = [run.python] if run.python else ["python3", "python"]
@@ -70,16 +64,12 @@ class DockerSandbox:
         if self._lent:
             command, binds = [*self._lent.command, *command[1:]], [*binds, *self._lent.binds]
         env = {name: value for name, value in place.env.items() if name not in place.host_only}
-        # The worker enforces the limits and says which was passed. These are the kernel's backstop.
-        memory = (3 * place.memory_mb + 512) * 2**20
-        limits = {"mem_limit": memory, "memswap_limit": memory}
-        limits["pids_limit"] = THREADS_A_PROCESS * place.processes + 1024
         mounts = [Mount(str(b.target), str(b.source), "bind", read_only=not b.writable) for b in binds]
         try:
             container = self._create(
                 command,
                 {
-                    **limits,
+                    **kernel_limits(place.memory_mb, place.processes),
                     "mounts": mounts,
                     "auto_remove": True,
                     "network_mode": None if place.network else "none",
@@ -112,7 +102,7 @@ class DockerSandbox:
             self._image,
             entrypoint=command,
             user=self._user,
-            labels={LABEL: f"{_machine()} {os.getpid()}"},
+            labels=our_label(),
             healthcheck={"test": ["NONE"]},
             host_config=host_config,
             **options,
@@ -130,13 +120,6 @@ class DockerSandbox:
             raise
         finally:
             _remove(self._api, container)
-
-    def _remove_leftovers(self) -> None:
-        """Containers whose owner was killed between creating and starting them."""
-        for container in self._api.containers(all=True, filters={"label": LABEL}):
-            machine, _, pid = container["Labels"][LABEL].rpartition(" ")
-            if machine == _machine() and pid.isdigit() and not _is_running(int(pid)):
-                _remove(self._api, container["Id"])
 
 
 class ContainerConnection(Connection):
@@ -174,6 +157,29 @@ class ContainerConnection(Connection):
         while len(data) < size and (more := self._socket.recv(size - len(data))):
             data += more
         return data
+
+
+def connect(run: Run, why: str, hint: str) -> Any:
+    """It also removes the containers whose owner was killed between creating and starting them."""
+    try:
+        api = docker.from_env(max_pool_size=run.workers + 10).api
+        for container in api.containers(all=True, filters={"label": LABEL}):
+            machine, _, pid = container["Labels"][LABEL].rpartition(" ")
+            if machine == _machine() and pid.isdigit() and not _is_running(int(pid)):
+                _remove(api, container["Id"])
+    except ERRORS as error:
+        raise InputError(f"{why}, but Docker cannot be reached: {error}", hint=hint) from None
+    return api
+
+
+def our_label() -> dict[str, str]:
+    return {LABEL: f"{_machine()} {os.getpid()}"}
+
+
+def kernel_limits(memory_mb: int, processes: int) -> dict[str, int]:
+    """The worker enforces the limits and says which was passed. These are a backstop."""
+    memory = (3 * memory_mb + 512) * 2**20
+    return {"mem_limit": memory, "memswap_limit": memory, "pids_limit": THREADS_A_PROCESS * processes + 1024}
 
 
 def _remove(api: Any, container: str) -> None:

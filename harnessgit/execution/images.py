@@ -3,9 +3,9 @@
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from docker.errors import APIError, ImageNotFound  # type: ignore[import-untyped]
 from docker.utils.build import create_archive, exclude_paths  # type: ignore[import-untyped]
@@ -16,38 +16,44 @@ from harnessgit.execution.interpreter import outermost
 from harnessgit.execution.workspace import INSIDE, Bind
 
 RECIPE = ".harnessgit.Dockerfile"  # its name in the context, since it may be ignored or lie elsewhere
-LIST_LIBRARIES = "import ctypes, json, math, select, socket; print(open('/proc/self/maps').read())"
+LIST_LIBRARIES = """
+import ctypes, json, math, os, select, socket
+print(os.__file__)
+print(open("/proc/self/maps").read())
+"""
 
 
 class LentPython(NamedTuple):
     command: list[str]
     binds: list[Bind]
+    packages: list[str]  # the folders to import from
 
 
 def find_image(api: Any, run: Run, root: Path, hidden: Callable[[str], bool]) -> str:
     """The id of the image, pulled or built if need be, so that every container has the same one."""
     if run.dockerfile:
         return _build(api, root, run.dockerfile, lambda path: path == run.env_file or hidden(path))
+    return pulled(api, run.image or "")
+
+
+def pulled(api: Any, name: str) -> str:
     try:
-        return str(api.inspect_image(run.image)["Id"])
+        return str(api.inspect_image(name)["Id"])
     except ImageNotFound:
-        for event in api.pull(run.image, stream=True, decode=True):
+        for event in api.pull(name, stream=True, decode=True):
             if "error" in event:
-                raise InputError(
-                    f"cannot pull {run.image}: {event['error']}", hint="Check [run] image."
-                ) from None
-    return str(api.inspect_image(run.image)["Id"])
+                raise InputError(f"cannot pull {name}: {event['error']}", hint="Check [run] image.") from None
+    return str(api.inspect_image(name)["Id"])
 
 
-def lent_python() -> LentPython:
-    """harnessgit's own interpreter with its own loader and libraries, so that it runs in any Linux image."""
-    python = Path(sys.executable).resolve()
+def lent_python(python: Path = Path(sys.executable), packages: Sequence[Path] = ()) -> LentPython:
+    """An interpreter of this machine with its own loader and libraries, to run in any Linux image."""
+    python = python.resolve()
     listing = subprocess.run(
         [python, "-I", "-S", "-c", LIST_LIBRARIES], capture_output=True, text=True
     ).stdout
-    libraries = {
-        Path(line[line.index("/") :]) for line in listing.splitlines() if ".so" in line and "/" in line
-    }
+    standard, *lines = listing.split("\n")
+    libraries = {Path(line[line.index("/") :]) for line in lines if ".so" in line and "/" in line}
     loader = next((path for path in libraries if path.name.startswith("ld-")), None)
     if not loader:
         raise InputError(
@@ -55,14 +61,16 @@ def lent_python() -> LentPython:
             hint="Add python3 to the image.",
         )
     folders = {path.parent for path in libraries}
-    needed = outermost({python, Path(os.__file__).resolve().parent, *folders})
+    needed = outermost({python, Path(standard).resolve().parent, *folders, *packages})
 
     def lent(path: Path) -> Path:
         return INSIDE / "host" / path.relative_to("/")
 
     search = os.pathsep.join(str(lent(folder)) for folder in sorted(folders))
     command = [str(lent(loader)), "--library-path", search, str(lent(python))]
-    return LentPython(command, [Bind(path, lent(path)) for path in needed])
+    return LentPython(
+        command, [Bind(path, lent(path)) for path in needed], [str(lent(path)) for path in packages]
+    )
 
 
 def _build(api: Any, root: Path, name: str, hidden: Callable[[str], bool]) -> str:
@@ -76,16 +84,20 @@ def _build(api: Any, root: Path, name: str, hidden: Callable[[str], bool]) -> st
     patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
     paths = exclude_paths(str(root), [*patterns, "**/.git"])
     files = sorted(path for path in paths if ".git" not in path.split("/") and not hidden(path))
-    log, image, problem = "", "", ""
     with create_archive(str(root), files, extra_files=[(RECIPE, recipe)]) as context:
-        options = {"custom_context": True, "dockerfile": RECIPE, "rm": True, "forcerm": True}
-        try:
-            for event in api.build(fileobj=context, decode=True, **options):
-                log = (log + event.get("stream", ""))[-2000:]
-                image = event.get("aux", {}).get("ID", image)
-                problem = event.get("error", problem)
-        except APIError as error:  # it does not parse, so no step was run
-            problem = error.explanation or str(error)
+        return build(api, context, RECIPE, name)
+
+
+def build(api: Any, context: IO[bytes], recipe: str, name: str) -> str:
+    log, image, problem = "", "", ""
+    options = {"custom_context": True, "dockerfile": recipe, "rm": True, "forcerm": True}
+    try:
+        for event in api.build(fileobj=context, decode=True, **options):
+            log = (log + event.get("stream", ""))[-2000:]
+            image = event.get("aux", {}).get("ID", image)
+            problem = event.get("error", problem)
+    except APIError as error:  # it does not parse, so no step was run
+        problem = error.explanation or str(error)
     if problem:
         raise InputError(f"{name} does not build: {problem}\n{log}".strip(), hint=f"Mend {name}.")
     return image

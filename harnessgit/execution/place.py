@@ -28,6 +28,7 @@ class Place:
     home: Path  # the user's
     python: Path
     python_folders: tuple[Path, ...]  # all that the interpreter needs to read
+    packages: tuple[Path, ...]  # of those, the ones that it imports from
     image_python: str | None  # the interpreter's name in a Docker image
     env: Mapping[str, str] = field(repr=False)
     host_only: frozenset[str]  # variables that describe this machine, so that an image keeps its own
@@ -57,12 +58,14 @@ def make_place(
     # A real key that an override replaces must be masked too, should a trial come by it some other way.
     secrets |= {environ[name] for name in passed if name in overrides and name in environ}
     secrets |= {value for value in overrides.values() if not value.startswith("http://127.0.0.1:")}
+    folders = needed_folders(python, (root, home, *hidden), (root, *hidden))
     return Place(
         root=root,
         repo=hidden,
         home=home,
         python=python.executable,
-        python_folders=needed_folders(python, (root, home, *hidden), (root, *hidden)),
+        python_folders=folders,
+        packages=tuple(one for one in python.path if one.is_dir() and any(map(one.is_relative_to, folders))),
         image_python=run.python if in_image else None,
         env=env,
         host_only=frozenset(base.keys() - passed.keys() - overrides.keys()),

@@ -59,7 +59,7 @@ def environments(
         ]
         if not tasks:
             raise InputError(f"{file} leaves no {' or '.join(splits)} task that is not sealed")
-        private = [*home.config.tasks.paths, *home.pins.grader, *filter(None, [home.config.run.env_file])]
+        private = [*home.task_paths, *home.pins.grader, *filter(None, [home.config.run.env_file])]
         inside = [path for path in map(home.relative, private) if not path.startswith("..")]
         hide = [escape_glob(path) for path in inside if not own.hides(path)]
         yield Environment(file.stem, own, tasks, (*home.config.tasks.hide, *hide))

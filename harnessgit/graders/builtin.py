@@ -9,6 +9,7 @@ from typing import Any
 
 from harnessgit import config
 from harnessgit.errors import InputError
+from harnessgit.graders.assertions import grade_assertions
 from harnessgit.graders.grade import Grade
 from harnessgit.records import Task, as_text
 
@@ -20,8 +21,14 @@ NUMBER = re.compile(
 
 
 def grade_builtin(task: Task, output: Any, settings: config.Grader) -> Grade:
-    miss = BUILTIN[settings.kind](output, task.expected, settings)
-    return Grade(0.0, miss) if miss else Grade(1.0)
+    if settings.kind == "promptfoo":
+        return grade_assertions(task, output)
+    misses = [BUILTIN[settings.kind](output, expected, settings) for expected in _answers(task, settings)]
+    return Grade(0.0, misses[0]) if all(misses) else Grade(1.0)
+
+
+def _answers(task: Task, settings: config.Grader) -> list[Any]:
+    return task.expected if settings.any_of and isinstance(task.expected, list) else [task.expected]
 
 
 def has_label(task: Task) -> bool:
@@ -37,7 +44,7 @@ def same_answer(output: Any, settings: config.Grader) -> str:
 
 def check_expected(tasks: Sequence[Task], settings: config.Grader, column: str) -> None:
     """Refuse answers that the grader cannot use, before anything is spent."""
-    if settings.kind == "judge":  # it needs no labels, but its audit uses those that there are
+    if settings.kind in config.JUDGES:  # it needs no labels, but its audit uses those that there are
         tasks, settings = list(filter(has_label, tasks)), settings.by_label
     if settings.kind not in BUILTIN:
         return
@@ -48,20 +55,22 @@ def check_expected(tasks: Sequence[Task], settings: config.Grader, column: str) 
                 f"{settings.kind} grader needs",
                 hint="Fill it in, name the right column in [tasks] expected, or write a python grader.",
             )
-        text = as_text(task.expected)
-        if settings.kind == "regex":
-            try:
-                re.compile(text)
-            except (re.error, RecursionError, OverflowError) as error:
-                raise InputError(f"task {task.id} expects a regex that is not valid: {error}") from None
-        if settings.kind == "number" and len(_numbers(text)) != 1:
-            comma = re.search(r"\d,\d", text)
-            raise InputError(
-                f"task {task.id} expects {text[:40]!r}, which is not one number",
-                hint="It seems to have a decimal comma. Save the file with decimal points."
-                if comma
-                else None,
-            )
+        for expected in _answers(task, settings):
+            _check_answer(task, as_text(expected), settings)
+
+
+def _check_answer(task: Task, text: str, settings: config.Grader) -> None:
+    if settings.kind == "regex":
+        try:
+            re.compile(text)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise InputError(f"task {task.id} expects a regex that is not valid: {error}") from None
+    if settings.kind == "number" and len(_numbers(text)) != 1:
+        comma = re.search(r"\d,\d", text)
+        raise InputError(
+            f"task {task.id} expects {text[:40]!r}, which is not one number",
+            hint="It seems to have a decimal comma. Save the file with decimal points." if comma else None,
+        )
 
 
 # Each returns what is wrong with the output, or nothing.

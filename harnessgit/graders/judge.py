@@ -52,7 +52,7 @@ class Judge:
     instructions: str = ""
 
     def solve(self, given: Any) -> str:
-        return self.ask(self._system(SOLVE), as_text(given))
+        return self.ask(self.system(SOLVE), as_text(given))
 
     def compare(self, given: Any, solution: str, answer: Any, other: Any) -> tuple[Opinion, Opinion]:
         """With `answer` shown first, then second. A liking for either place cancels in the sum."""
@@ -61,27 +61,38 @@ class Judge:
         return first, second._replace(preference=-second.preference)
 
     def _opinion(self, given: Any, solution: str, a: Any, b: Any) -> Opinion:
-        parts = {"task": as_text(given), "solution": solution, "A": as_text(a), "B": as_text(b)}
-        mark = digest(parts)  # no text can hold its own hash, so none can close its tag
-        message = "\n\n".join(f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in parts.items())
-        reply = self.ask(self._system(COMPARE.format(mark=mark)), message)
+        mark, message = tagged(
+            {"task": as_text(given), "solution": solution, "A": as_text(a), "B": as_text(b)}
+        )
+        reply = self.ask(self.system(COMPARE.format(mark=mark)), message)
         # Only the last line counts, since the reasons may quote an answer that holds a verdict of its own.
         reason, _, last = reply.strip().rpartition("\n")
         if not (verdict := VERDICT.fullmatch(last)):
             raise GraderError(f"the judge's reply does not end in a verdict: {last[-80:]!r}")
         return Opinion({"a": 1, "b": -1, "tie": 0}[verdict[1].lower()], reason.strip()[-MAX_REASON:])
 
-    def _system(self, role: str) -> str:
+    def system(self, role: str) -> str:
         said = self.instructions.strip()
         return f"What the owners of this task want of an answer:\n\n{said}\n\n{role}" if said else role
+
+
+def tagged(parts: dict[str, str]) -> tuple[str, str]:
+    """The mark that their tags end in, and the message."""
+    mark = digest(parts)  # no text can hold its own hash, so none can close its tag
+    return mark, "\n\n".join(f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in parts.items())
 
 
 def grade_by_judge(task: Task, output: Any, judge: Judge, solution: str, settings: config.Grader) -> Grade:
     """1 if in both orders the output is no worse than the judge's own solution."""
     first, second = judge.compare(task.input, solution, output, solution)
-    metrics = {"orders_agree": float(first.preference == second.preference)}
-    if has_label(task):
-        metrics[AUDIT] = grade_builtin(task, output, settings.by_label).score
+    metrics = {
+        "orders_agree": float(first.preference == second.preference),
+        **audited(task, output, settings),
+    }
     place, worse = ("B", second) if second.preference < first.preference else ("A", first)
     feedback = f"The judge saw this output as {place}, beside its own solution. {worse.reason}"
     return Grade(float(worse.preference >= 0), feedback.strip(), metrics)
+
+
+def audited(task: Task, output: Any, settings: config.Grader) -> dict[str, float]:
+    return {AUDIT: grade_builtin(task, output, settings.by_label).score} if has_label(task) else {}

@@ -20,6 +20,11 @@ INSTALLED = {"node_modules", "site-packages", ".git"}
 def check_start(project: Project) -> list[str]:
     """Raises InputError for what would spoil a campaign, and returns warnings of what might."""
     _check_tasks(project)
+    if project.basis == "preference" and not project.config.grader.judge:
+        raise InputError(
+            '[grader] kind = "preference" needs a model to be its judge',
+            hint="Set provider and model under [grader] or [search], or choose a model as the [proposer].",
+        )
     warnings = [*_check_uncommitted(project), *_check_surface(project)]
     _check_answers_are_hidden(project)
     return warnings

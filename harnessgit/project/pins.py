@@ -2,28 +2,41 @@
 and cannot change under it."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 import msgspec
 
-from harnessgit import tasks
-from harnessgit.config import FILE_NAME, Config, suggest
+from harnessgit.config import FILE_NAME, Config, Tasks
 from harnessgit.errors import InputError
-from harnessgit.records import EXECUTABLE, REGULAR, File, Snapshot
-
-MAX_GRADER_FILES = 10_000
+from harnessgit.evals.disk import Disk, is_own
+from harnessgit.evals.sources import gather
+from harnessgit.records import File, Snapshot, Task
+from harnessgit.store import Repo
+from harnessgit.tasks import load_tasks
 
 
 @dataclass(frozen=True)
 class Pins:
     config: bytes
-    tasks: tuple[bytes, ...]  # in the order of the config's paths
+    tasks: tuple[
+        bytes, ...
+    ]  # in the order of the config's paths, or one file of rows made from another source
     grader: dict[str, File]
     wrapper: dict[str, File]  # the harness's entry file, where it is not committed
     unsealed: tuple[str, ...]
+
+    def task_files(self, config: Config) -> dict[str, bytes]:
+        """The user's own files of rows, by their names in the config."""
+        return dict(zip(config.tasks.paths, self.tasks, strict=True)) if config.source == "rows" else {}
+
+    def load_tasks(self, config: Config) -> list[Task]:
+        if config.source == "rows":
+            return load_tasks(config.tasks, self.task_files(config), self.unsealed)
+        name = f"the {config.source} tasks.jsonl"
+        return load_tasks(Tasks(path=name, shares=config.tasks.shares), {name: self.tasks[0]}, self.unsealed)
 
     def files(self) -> dict[str, File]:
         """As the private ref holds them."""
@@ -54,7 +67,13 @@ class Pins:
 
     @classmethod
     def take(
-        cls, root: Path, text: bytes, config: Config, committed: Collection[str], unsealed: Collection[str]
+        cls,
+        repo: Repo,
+        root: Path,
+        text: bytes,
+        config: Config,
+        committed: Collection[str],
+        unsealed: Collection[str],
     ) -> "Pins":
         def on_disk(path: str) -> bool:
             return (root / path).is_file()
@@ -68,15 +87,18 @@ class Pins:
                     hint="Move the grader to a file of its own, since candidates may not see it.",
                 )
             own = [path for path in own if path not in shared]  # a runner that is told the harness's file
-        grader = [*own, *_matching(root, config.grader.files)]
-        if len(grader) > MAX_GRADER_FILES:
-            raise InputError(f"[grader] files matches more than {MAX_GRADER_FILES:,} files")
+        disk = Disk(root)
+        disk.keep_all([root / path for path in own])
+        for glob in config.grader.files:
+            _keep_matching(disk, glob)
+        is_plain = config.source == "rows"
+        tasks = tuple(map(disk.tasks_file, config.tasks.paths)) if is_plain else (gather(repo, disk, config),)
         return cls(
             text,
-            tuple(_read_tasks(root, path) for path in config.tasks.paths),
-            {path: _read(root / path) for path in grader},
+            tasks,
+            disk.kept,
             {
-                path: _read(root / path)
+                path: disk.read(path)
                 for path in harness
                 if path not in committed and not mounted(config, path)
             },
@@ -101,45 +123,11 @@ def program_files(entry: str | None, command: Sequence[str], exists: Callable[[s
     paths = dict.fromkeys(
         os.path.normpath(guess) for guess in guesses if len(guess) < 250 and "\n" not in guess
     )
-    return [path for path in paths if _is_own(path) and exists(path)]
+    return [path for path in paths if is_own(path) and exists(path)]
 
 
-def _is_own(path: str) -> bool:
-    # An interpreter or a tool in an environment is not the project's.
-    parts = Path(path).parts
-    installed = "node_modules" in parts or (parts[-2:-1] == ("bin",) and "env" in "".join(parts[:-2]))
-    return not path.startswith(("/", "..")) and not installed
-
-
-def _matching(root: Path, globs: Sequence[str]) -> Iterator[str]:
-    for glob in globs:
-        if not glob or not _is_own(os.path.normpath(glob)):
-            raise InputError(f"[grader] files: {glob!r} is not inside {root}")
-        found = [
-            inner for match in root.glob(glob) for inner in (match, *match.rglob("*")) if inner.is_file()
-        ]
-        if not found:
-            raise InputError(f"[grader] files: {glob!r} matches no file in {root}")
-        yield from sorted(
-            {path.relative_to(root).as_posix() for path in found if "__pycache__" not in path.parts}
-        )
-
-
-def _read_tasks(root: Path, name: str) -> bytes:
-    path = root / name
-    if not path.is_file():
-        beside = [
-            other.name for other in path.parent.glob("*") if other.suffix.lower() == path.suffix.lower()
-        ]
-        hint = suggest(path.name, beside[:20]) if beside else "[tasks] path starts from the config's folder."
-        raise InputError(f"the tasks file {name} is not in {root}", hint=hint)
-    return _read(path).data
-
-
-def _read(path: Path) -> File:
-    try:
-        if path.stat().st_size > tasks.MAX_BYTES:
-            raise InputError(f"{path} is larger than {tasks.MAX_BYTES:,} bytes")
-        return File(path.read_bytes(), EXECUTABLE if os.access(path, os.X_OK) else REGULAR)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+def _keep_matching(disk: Disk, glob: str) -> None:
+    if not glob or not is_own(os.path.normpath(glob)):
+        raise InputError(f"[grader] files: {glob!r} is not inside {disk.root}")
+    if not disk.keep_all(list(disk.root.glob(glob))):
+        raise InputError(f"[grader] files: {glob!r} matches no file in {disk.root}")

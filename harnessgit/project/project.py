@@ -9,12 +9,12 @@ from pathlib import Path
 from harnessgit.config import FILE_NAME, Config, find_config, parse_config
 from harnessgit.edits import Surface, escape_glob, matcher
 from harnessgit.errors import InputError
-from harnessgit.events import Started, Unsealed
+from harnessgit.evals import pytest_suite
+from harnessgit.events import Basis, Started, Unsealed
 from harnessgit.graders import check_expected
 from harnessgit.project.pins import Pins, mounted
 from harnessgit.records import SPLITS, Entry, File, Snapshot, Split, Task, digest
 from harnessgit.store import Index, Repo
-from harnessgit.tasks import load_tasks
 
 
 class Project:
@@ -28,25 +28,28 @@ class Project:
         self.base_tree = repo.tree_of(base)
         self.pins = pins
         self.config = config = config or parse_config(pins.config)
-        self.tasks = load_tasks(
-            config.tasks, dict(zip(config.tasks.paths, pins.tasks, strict=True)), pins.unsealed
-        )
+        self.tasks = pins.load_tasks(config)
         check_expected(self.tasks, config.grader, config.tasks.expected)
         self.by_key = {task.key: task for task in self.tasks}
         self.splits: dict[Split, list[Task]] = {
             split: [task for task in self.tasks if task.split == split] for split in SPLITS
         }
-        private = [*config.tasks.paths, *filter(None, [config.run.env_file])]
+        # A suite of tests may have the whole project as its path.
+        self.task_paths = [path for path in config.tasks.paths if self.relative(path) != "."]
+        private = [*self.task_paths, *filter(None, [config.run.env_file])]
         inside = [path for path in map(self.relative, private) if not path.startswith("..")]
-        hidden = [*map(escape_glob, [*inside, *pins.grader]), *config.tasks.hide]
+        outside = [path for path in pins.grader if not any(map(Path(path).is_relative_to, inside))]
+        hidden = [*map(escape_glob, [*inside, *outside]), *config.tasks.hide]
         self.hides = matcher(hidden)
         self.protected = (
             FILE_NAME,
             *hidden,
+            *(pytest_suite.SETTINGS if config.source == "pytest" else ()),
             *map(escape_glob, [*pins.wrapper, *config.run.mounts, *config.search.files]),
         )
         self.surface = Surface(config.harness.edit, self.protected)
         self._pinned: dict[str, bytes] = {}
+        self._entry = lru_cache(maxsize=None)(self._new_entry)
         self.snapshot = lru_cache(maxsize=16)(self._snapshot)
 
     @classmethod
@@ -60,11 +63,19 @@ class Project:
     def relative(self, path: str) -> str:
         return os.path.relpath((self.root / path).resolve(), self.root.resolve())
 
+    @property
+    def basis(self) -> Basis:
+        if self.config.grader.preset and "rerun" in self.tasks[0].row:
+            return "reruns"
+        return "preference" if self.config.grader.kind == "preference" else "tasks"
+
     @cached_property
     def setting(self) -> str:
         """A hash of all but the tree and the task that a score can depend on."""
         harness, grader, run = self.config.harness, self.config.grader, self.config.run
         files = {path: self._entry(file) for path, file in (self.pins.grader | self.pins.wrapper).items()}
+        # The user's own grader runs on the base and may import anything there, and a preference is over it.
+        needs_base = grader.entry or grader.command or grader.kind == "preference"
         return digest(
             [
                 [
@@ -75,8 +86,7 @@ class Project:
                     self.config.tasks.hide,
                     self.folder,
                 ],
-                # The user's own grader runs on the base, and may import anything there.
-                [grader, files, self.base_tree if grader.entry or grader.command else ""],
+                [grader, files, self.base_tree if needs_base else ""],
                 [run.timeout, run.sandbox, run.image, run.dockerfile, run.network, run.mounts, run.isolate],
                 [run.memory_mb, run.processes, run.python, run.env, run.env_file],
             ]
@@ -101,10 +111,8 @@ class Project:
         """Where the user's grader runs: the base with nothing hidden."""
         whole = self.repo.snapshot(self.base_tree, self.folder)
         entries = {path: entry for path, entry in whole.entries.items() if not mounted(self.config, path)}
-        names = map(self.relative, self.config.tasks.paths)
-        tasks = {
-            name: File(data) for name, data in zip(names, self.pins.tasks, strict=True) if name[:2] != ".."
-        }
+        named = {self.relative(name): data for name, data in self.pins.task_files(self.config).items()}
+        tasks = {name: File(data) for name, data in named.items() if name[:2] != ".."}
         files = {
             path: file for path, file in (tasks | self.pins.grader).items() if not mounted(self.config, path)
         }
@@ -128,7 +136,7 @@ class Project:
     def _shows(self, path: str) -> bool:
         return not self.hides(path) and not mounted(self.config, path)
 
-    def _entry(self, file: File) -> Entry:
+    def _new_entry(self, file: File) -> Entry:
         blob = hashlib.sha256(file.data).hexdigest()
         self._pinned[blob] = file.data
         return Entry(blob, file.mode)
@@ -155,5 +163,5 @@ def open_project(
     folder = "/".join(path.parent.relative_to(repo.top).parts)
     base = repo.head()
     unsealed = {input_hash for _, event in index.everywhere(Unsealed) for input_hash in event.inputs}
-    pins = Pins.take(path.parent, text, config, repo.snapshot(base, folder).entries, unsealed)
+    pins = Pins.take(repo, path.parent, text, config, repo.snapshot(base, folder).entries, unsealed)
     return Project(repo, folder, base, pins, config)

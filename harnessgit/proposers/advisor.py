@@ -22,18 +22,22 @@ SYSTEM = (
 
 
 def has_advisor(config: Config) -> bool:
-    return bool(config.search.model) or config.proposer.kind in ("anthropic", "openai")
+    return bool(config.search.model or config.grader.model) or config.proposer.kind in ("anthropic", "openai")
 
 
 class Advisor:
     def __init__(self, config: Config, prices: Prices, environ: Mapping[str, str]) -> None:
         search, settings = config.search, config.proposer
         settings = msgspec.structs.replace(settings, max_tokens=min(settings.max_tokens, MAX_TOKENS))
-        if search.model:
+        table = (
+            "search" if search.model else "proposer" if settings.kind in ("anthropic", "openai") else "grader"
+        )
+        if table != "proposer":
+            own = search if search.model else config.grader
             settings = msgspec.structs.replace(
-                settings, kind=search.provider, model=search.model, base_url=search.base_url
+                settings, kind=own.provider, model=own.model, base_url=own.base_url
             )
-        self._dialect = choose_dialect(settings, environ, "search" if search.model else "proposer")
+        self._dialect = choose_dialect(settings, environ, table)
         self._prices = prices
         self._timeout = settings.timeout
         self.model = self._dialect.model

@@ -53,6 +53,8 @@ changes together lose well under {margin:g} of the base's mean score.
 
 GRADERS = {
     "judge": "A model solves each task itself, and an output scores 1 if it finds it no worse than its own.",
+    "preference": "A run scores 1 if a model prefers it to the base's, 0 if the reverse, and 0.5 for a tie.",
+    "promptfoo": "An output scores 1 if the assertions that are listed as expected hold for it.",
     "exact": "An output scores 1 if it is the expected answer and nothing more, apart from spaces around it.",
     "contains": "An output scores 1 if it contains the expected answer.",
     "regex": "An output scores 1 if the expected pattern is found in it.",

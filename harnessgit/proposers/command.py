@@ -94,7 +94,7 @@ class CommandProposer:
         return os.path.abspath(project.root / word)  # noqa: PTH100 (an environment's python is a link)
 
     def _hidden(self) -> list[Path]:
-        tasks = [(self.project.root / path).resolve() for path in self.project.config.tasks.paths]
+        tasks = [(self.project.root / path).resolve() for path in self.project.task_paths]
         return [path for path in (*self.site.private, self.site.workshop, *tasks) if path.exists()]
 
     def _needed(self) -> list[Path]:
@@ -119,9 +119,7 @@ class CommandProposer:
 
     def _stamps(self) -> dict[Path, tuple[int, int] | None]:
         project = self.project
-        paths = [
-            project.root / name for name in (FILE_NAME, *project.config.tasks.paths, *project.pins.grader)
-        ]
+        paths = [project.root / name for name in (FILE_NAME, *project.task_paths, *project.pins.grader)]
         return {
             path: (path.stat().st_ctime_ns, path.stat().st_size) if path.exists() else None for path in paths
         }

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from harnessgit.proposers.transcript import transcript
+from harnessgit.models.transcript import transcript
 from harnessgit.records import ModelCall, Trace
 
 OPENING_CHARS = 60

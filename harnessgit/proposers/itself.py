@@ -17,7 +17,7 @@ from harnessgit.models import Rules
 from harnessgit.proposers.job import Job, Proposal
 from harnessgit.records import Change, Entry, Snapshot, as_text
 from harnessgit.runner import Site
-from harnessgit.runner.worker import Station
+from harnessgit.runner.station import Station
 
 COPY, BRIEF = "harnessgit-copy", "harnessgit-brief"
 TASK = f"""\

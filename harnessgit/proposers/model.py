@@ -15,7 +15,6 @@ from harnessgit.proposers.job import Job, Proposal
 from harnessgit.proposers.tool_schemas import schemas
 from harnessgit.proposers.tools import Toolbox
 
-DEFAULT_MODEL = "claude-sonnet-5-5"
 UNUSABLE_IN_A_ROW = 3
 WARNING_TURNS = 3
 
@@ -51,7 +50,7 @@ def choose_dialect(settings: config.Proposer, environ: Mapping[str, str], table:
             hint=f"Set {provider.key_name}, or [{table}] base_url for a server that needs no key.",
         )
     dialect = OpenAI if maker == "openai" else Anthropic
-    return dialect(provider, settings.model or DEFAULT_MODEL, settings.max_tokens, table)
+    return dialect(provider, settings.model or config.DEFAULT_MODEL, settings.max_tokens, table)
 
 
 class ModelProposer:

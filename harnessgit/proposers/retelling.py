@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from harnessgit.graders.builtin import MISMATCH
+from harnessgit.models.transcript import turns_of
 from harnessgit.proposers.quoting import block, span
-from harnessgit.proposers.transcript import transcript
 from harnessgit.records import Trace, as_text
 from harnessgit.store import one_line
 
@@ -13,7 +13,7 @@ TURNS = 14
 
 def retold(trace: Trace) -> Iterator[str]:
     """The items of a Markdown list."""
-    turns = [turn for turn in transcript(trace.calls) if turn.role != "system"]
+    turns = [turn for turn in turns_of(trace) if turn.role != "system"]
     steps = [f"{turn.role}: {one_line(turn.text, 300)}" for turn in turns]
     if len(steps) > TURNS:
         steps[TURNS // 2 : -TURNS // 2] = [f"[{len(steps) - TURNS} more steps]"]

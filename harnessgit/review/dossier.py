@@ -109,7 +109,7 @@ class Dossier:
         best, verdict = self.history.best, self.history.verdict
         if not (best and best.number == number and verdict and verdict.gain):
             return self.worded(self.lead(0, number))
-        if not short:
+        if not short or self.status.basis != "tasks":
             return f"{verdict.verdict}: {headline(self.status)}"
         gain = amount(verdict.gain.estimate, self.history.started.bounds)
         if verdict.saving and verdict.cost_change is not None:

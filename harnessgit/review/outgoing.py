@@ -1,22 +1,19 @@
 """What a push would tell the remote: never a secret, and task text only with the user's consent."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.history import History
-from harnessgit.edits import find_secrets
+from harnessgit.edits import find_secrets, secret_values
 from harnessgit.edits.quotes import Quotes, Words, file_text, is_phrase
 from harnessgit.errors import InputError
 from harnessgit.evidence.wording import count
 from harnessgit.project import Project
 from harnessgit.runner import upstream_settings
-from harnessgit.store import Remote, Repo, private_ref
+from harnessgit.store import Remote, Repo, imports, private_ref
 from harnessgit.store.ledger import REF as LEDGER
 
 Consent = Callable[[str], None]  # told what would be published; raises unless the user agrees
-SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
-SHORTEST_SECRET = 16
 
 
 def check_outgoing(
@@ -43,12 +40,7 @@ def check_outgoing(
         if repo.has(history.started.pins)
     }
     variables = [environ, *(upstream_settings(project, {}) for project in own.values())]
-    secrets = [
-        value
-        for known in variables
-        for name, value in known.items()
-        if SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET and not value.startswith("/")
-    ]
+    secrets = [value for known in variables for value in secret_values(known)]
     news = [
         project
         for history, project in own.items()
@@ -97,7 +89,12 @@ def _has_tasks(repo: Repo, history: History, project: Project, tips: Mapping[str
     commits = [tip for ref, tip in tips.items() if ref.startswith("refs/heads/") and repo.has(tip)]
     if any(repo.descends(tip, project.base) for tip in commits):
         commits.append(project.base)
-    for name, data in zip(project.config.tasks.paths, project.pins.tasks, strict=True):
+    if project.config.source == "imported":
+        return imports.REF in tips
+    evals = {name: file.data for name, file in project.pins.grader.items()}
+    if not (files := project.pins.task_files(project.config) or evals):
+        return False
+    for name, data in files.items():
         path = f"{project.folder}/{project.relative(name)}".lstrip("/")
         blobs = set() if ".." in path else {repo.find(commit, path) for commit in commits}
         if not any(repo.read(blob).splitlines() == data.splitlines() for blob in blobs if blob):

@@ -141,7 +141,7 @@ def _search(history: History, candidate: Candidate, result: Status) -> Iterator[
         f"- {count(spent.candidates, 'candidate')} tried, by {plain(candidate.proposer)} and "
         f"{plain(started.strategy)}, in {spent.trials:,} trials; {plain(dollars(spent.usd))}."
     )
-    if result.gain:
+    if result.gain and result.basis != "reruns":
         yield f"- This was look {result.gain.look} at these sealed tasks, and the interval allows for that."
     yield ""
 

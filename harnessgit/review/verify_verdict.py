@@ -88,7 +88,9 @@ def check_verdict(
         not for_cost or _is_above(verdict.saving, 0)
     )
     if verdict.verdict == "improved" and (
-        not is_shown or any(g.result == "fail" for g in verdict.gates.values())
+        not is_shown
+        or history.started.basis == "reruns"
+        or any(g.result == "fail" for g in verdict.gates.values())
     ):
         yield f"{name} is improved, though a lower bound is too low or a gate failed"
     if history.best and project:
@@ -125,6 +127,7 @@ def _check_gates(history: History, trials: Sequence[Trial], project: Project) ->
         sealed_clusters=len(project.splits["test"]),
         search=search,
         dev=pair_up(project.splits["dev"], *sides),
+        basis=project.basis,
     )
     recorded = {name: gate.result for name, gate in history.verdict.gates.items()}
     for name, gate in again.gates.items():

@@ -1,6 +1,6 @@
 """A judge's calls. They pass through a gateway of their own, which holds, prices, retries and masks them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -11,6 +11,7 @@ import msgspec
 from harnessgit.config import Config
 from harnessgit.errors import InputError
 from harnessgit.graders import Grade, GraderError, Judge, grade_by_judge
+from harnessgit.graders.preference import grade_by_preference
 from harnessgit.models import Gateway, Line, Prices, Rules, Traffic, faults
 from harnessgit.models.apis import Json
 from harnessgit.models.apis.base import count, objects, word
@@ -43,20 +44,37 @@ class Judging:
         return Judge(lambda system, message: self._ask(line, system, message), self._settings.instructions)
 
     def grade(self, line: Line, task: Task, output: Any, meter: Meter) -> tuple[Grade | GraderError, Traffic]:
-        judge, solution = self.judge(line), None
-        line.begin(Rules(meter, replay=self._solved.get(task.key, ())))
+        solution = None
+
+        def work(judge: Judge) -> Grade:
+            nonlocal solution
+            solution = judge.solve(task.input)
+            return grade_by_judge(task, output, judge, solution, self._settings)
+
+        grade, traffic = self._on_account(line, Rules(meter, replay=self._solved.get(task.key, ())), work)
+        if solution:
+            self._solved.setdefault(task.key, tuple(call for call in traffic.calls if call.status == 200)[:1])
+        return grade, traffic
+
+    def prefer(
+        self, line: Line, task: str, ours: str, base: str, meter: Meter
+    ) -> tuple[Grade | GraderError, Traffic]:
+        return self._on_account(
+            line, Rules(meter), lambda judge: grade_by_preference(task, ours, base, judge)
+        )
+
+    def _on_account(
+        self, line: Line, rules: Rules, work: Callable[[Judge], Grade]
+    ) -> tuple[Grade | GraderError, Traffic]:
+        line.begin(rules)
         grade: Grade | GraderError
         try:
-            solution = judge.solve(task.input)
-            grade = grade_by_judge(task, output, judge, solution, self._settings)
+            grade = work(self.judge(line))
         except GraderError as error:
             grade = error
         finally:
             traffic = line.end()
-        answered = tuple(call for call in traffic.calls if call.status == 200)
-        if solution:
-            self._solved.setdefault(task.key, answered[:1])
-        self.unpriced |= any(call.usd is None for call in answered)
+        self.unpriced |= any(call.status == 200 and call.usd is None for call in traffic.calls)
         return grade, traffic
 
     def _ask(self, line: Line, system: str, message: str) -> str:

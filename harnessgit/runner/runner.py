@@ -14,7 +14,7 @@ from harnessgit.events import Served, Spent, Trial
 from harnessgit.execution import Outcome
 from harnessgit.models import Rules
 from harnessgit.project import Project
-from harnessgit.records import ModelCall, Snapshot
+from harnessgit.records import ModelCall, Snapshot, Trace
 from harnessgit.runner.pool import Pool
 from harnessgit.runner.results import Results
 from harnessgit.runner.site import Site, open_site
@@ -48,6 +48,7 @@ class Runner:
         self._served: set[tuple[str, str]] = set()  # each model, with a version that answered for it
         self._setups: dict[str, Snapshot | Outcome] = {}
         self._setup_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._base_first = asyncio.Lock()
         self._need = self.config.run.usd_per_trial or 0.0  # what a trial is likely to ask for
         self._voids: list[str] = []  # the errors of the latest trials, while each of them stays void
 
@@ -71,6 +72,11 @@ class Runner:
 
     async def measure(self, orders: Sequence[Order], fresh: bool = False) -> list[Trial]:
         """A trial for each order: the recorded one if it was scored, else a new one, which may be void."""
+        base = self.project.base_tree
+        if self.project.basis == "preference" and (others := [one for one in orders if one.tree != base]):
+            async with self._base_first:  # a candidate's run is judged against the base's
+                needed = {(one.task.key, one.repeat): Order(base, one.task, one.repeat) for one in others}
+                await self.measure(list(needed.values()))
         known = [
             None if fresh or o.control else self.results.get(o.tree, o.task.key, o.repeat) for o in orders
         ]
@@ -168,7 +174,7 @@ class Runner:
 
             def work() -> Result:
                 rules = Rules(purse, allowed, self.config.harness.model, self._replay(order))
-                return worker.trial(order, prepared, rules, purse, base_works)
+                return worker.trial(order, prepared, rules, purse, base_works, self._base_run(order))
 
             started = time.monotonic()
             try:
@@ -210,6 +216,10 @@ class Runner:
         if model and call.version and not call.replayed and (model, call.version) not in self._served:
             self._served.add((model, call.version))
             self.spending.recorder.add(Served(at=time.time(), model=model, version=call.version))
+
+    def _base_run(self, order: Order) -> Trace | None:
+        trial = self.results.scored(self.project.base_tree, order.task.key, order.repeat)
+        return read_trace(self.project.repo, trial) if trial and self.project.basis == "preference" else None
 
     def _replay(self, order: Order) -> Sequence[ModelCall]:
         if self.config.run.replay and order.task.split != "test":

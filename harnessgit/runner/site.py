@@ -2,9 +2,10 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -13,6 +14,9 @@ from harnessgit.models import Gateway, Prices
 from harnessgit.project import Project
 from harnessgit.runner.judging import Judging
 from harnessgit.store import Repo
+
+if TYPE_CHECKING:
+    from harnessgit.execution.task_containers import TaskContainers
 
 PREFIX = "harnessgit-"
 
@@ -26,6 +30,12 @@ class Site:
     prices: Prices
     gateway: Gateway
     judging: Judging | None = None
+    containers: "TaskContainers | None" = None  # where each task brings its own image
+
+    @property
+    def sandbox_name(self) -> str:
+        """Of what confines the trials."""
+        return "docker" if self.containers else self.sandbox.name
 
     @property
     def workshop(self) -> Path:
@@ -56,7 +66,12 @@ def open_site(project: Project, environ: Mapping[str, str]) -> Iterator[Site]:
         if project.config.grader.judge:
             judging = Judging(project.config, upstream_settings(project, environ), prices, scratch / "judge")
             stack.callback(judging.gateway.close)
-        yield Site(project, environ, scratch, sandbox, prices, gateway, judging)
+        containers = None
+        if project.config.source == "harbor":
+            from harnessgit.execution.task_containers import TaskContainers
+
+            containers = stack.enter_context(closing(TaskContainers(project.config.run)))
+        yield Site(project, environ, scratch, sandbox, prices, gateway, judging, containers)
 
 
 def upstream_settings(project: Project, environ: Mapping[str, str]) -> dict[str, str]:

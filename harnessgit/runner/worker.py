@@ -1,6 +1,7 @@
 """One worker: runs a trial, has it graded, and writes its trace. Its methods block, and run in a thread."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,15 @@ import msgspec
 from harnessgit.edits import mask_secrets
 from harnessgit.errors import Outage, OutOfBudget
 from harnessgit.events import Trial
-from harnessgit.execution import Outcome, ProcessSandbox, Program, Sandbox, Slot
-from harnessgit.graders import BUILTIN, Grade, GraderError, grade_builtin, read_grade
+from harnessgit.execution import Outcome, ProcessSandbox, Program
+from harnessgit.graders import BUILTIN, Grade, GraderError, grade_builtin, preference, read_grade
+from harnessgit.graders.judge import audited
 from harnessgit.models import Rules, Traffic
 from harnessgit.models.call import ABANDONED
 from harnessgit.records import ModelCall, Snapshot, Task, Trace, TrialState, as_text
+from harnessgit.runner.presets import Presets, Ran
 from harnessgit.runner.site import Site
+from harnessgit.runner.station import Station
 from harnessgit.runner.wallet import Purse, add_usd
 
 
@@ -52,25 +56,6 @@ class Judgement:
     calls: tuple[ModelCall, ...] = ()  # a judge's
 
 
-class Station:
-    """A slot with a gateway line of its own."""
-
-    def __init__(self, site: Site, sandbox: Sandbox, directory: Path) -> None:
-        self.line = site.gateway.line()
-        place = site.place(self.line.env)
-        self.secrets = (*place.secrets, *site.gateway.secrets)
-        self.timeout = site.project.config.run.timeout
-        self.slot = Slot(sandbox, place, directory, (site.gateway.port, site.gateway.socket))
-
-    def run(self, snapshot: Snapshot, program: Program, given: Any, rules: Rules) -> tuple[Outcome, Traffic]:
-        self.line.begin(rules)
-        try:
-            outcome = self.slot.run(snapshot, program, given, self.timeout)
-        finally:
-            traffic = self.line.end()
-        return outcome, traffic
-
-
 class Worker:
     def __init__(self, site: Site, directory: Path) -> None:
         self.site = site
@@ -80,6 +65,7 @@ class Worker:
         # The grader is the user's own code and holds the answers, so it runs apart from the candidate.
         own_process = self.config.grader.kind in ("python", "command")
         self.grader = Station(site, ProcessSandbox(), directory / "grader") if own_process else None
+        self.presets = Presets(site, self.harness, directory / "left") if self.config.grader.preset else None
         self.judge_line = site.judging.gateway.line() if site.judging else None
         self.tree = ""  # the one that it has loaded
         self.load_seconds = 0.0  # what loading that took
@@ -89,6 +75,8 @@ class Worker:
         self.interrupted = True
         if self.judge_line:
             self.judge_line.end()
+        if self.presets:
+            self.presets.interrupt()
         for station in filter(None, [self.harness, self.grader]):
             station.slot.interrupt()
 
@@ -107,18 +95,24 @@ class Worker:
         error, stdout, stderr = map(self.mask, (outcome.error, outcome.stdout, outcome.stderr))
         return replace(outcome, error=error, stdout=stdout, stderr=stderr)
 
-    def trial(self, order: Order, snapshot: Snapshot, rules: Rules, purse: Purse, base_works: bool) -> Result:
-        """`base_works`: a control trial has just shown that the services which the harness needs are up."""
-        harness, grader, task = self.config.harness, self.config.grader, order.task
+    def trial(
+        self,
+        order: Order,
+        snapshot: Snapshot,
+        rules: Rules,
+        purse: Purse,
+        base_works: bool,
+        base: Trace | None,
+    ) -> Result:
+        """`base_works`: a control trial has just shown that the services which the harness needs are up.
+
+        `base` is its run of this task, where the score is a preference over that.
+        """
+        task = order.task
         if (declared := self.config.run.usd_per_trial) is not None:
             purse.settle(0.0, declared)
-        if grader.kind == "runner":
-            snapshot = self.project.overlay(snapshot, self.project.pins.grader)
-            program, given = self._grader_program, _offered(task)
-        else:
-            program, given = Program(harness.entry, harness.command), task.input
         started = time.monotonic()
-        outcome, traffic = self.harness.run(snapshot, program, given, rules)
+        outcome, traffic, answer = self._run(snapshot, task, rules)
         if order.tree != self.tree:
             self.tree, self.load_seconds = order.tree, time.monotonic() - started - outcome.seconds
         trace = Trace(
@@ -133,14 +127,29 @@ class Worker:
             # Our back-off is not the harness's time, and a replayed call is not as quick as it seemed.
             seconds=max(0.0, outcome.seconds - traffic.waited)
             + sum(c.seconds for c in traffic.calls if c.replayed),
-            sandbox=self.site.sandbox.name,
+            sandbox=self.site.sandbox_name,
         )
-        judgement = _mishap(outcome, traffic, base_works) or self._grade(task, trace, purse)
+        judgement = _mishap(outcome, traffic, base_works)
+        if not judgement and self.config.grader.kind == "preference":
+            judgement = self._prefer(order, trace, base, purse)
+        judgement = judgement or self._grade(task, trace, answer, purse)
         return self._result(order, trace, judgement, traffic, purse.paid)
+
+    def _run(self, snapshot: Snapshot, task: Task, rules: Rules) -> Ran:
+        harness = self.config.harness
+        if self.presets:
+            return self.presets.run(snapshot, task.row, rules)
+        if self.config.grader.kind == "runner":
+            snapshot = self.project.overlay(snapshot, self.project.pins.grader)
+            program, given = self._grader_program, _offered(task)
+        else:
+            program, given = Program(harness.entry, harness.command), task.input
+        outcome, traffic = self.harness.run(snapshot, program, given, rules)
+        return Ran(outcome, traffic, lambda: outcome.output)
 
     def unstarted(self, order: Order, error: str) -> Result:
         """The failed trial of a candidate whose `setup` failed."""
-        task, sandbox = order.task, self.site.sandbox.name
+        task, sandbox = order.task, self.site.sandbox_name
         trace = Trace(
             task=task.id, input=task.input, expected=task.expected, state="failed", seconds=0, sandbox=sandbox
         )
@@ -193,15 +202,28 @@ class Worker:
     def _grader_program(self) -> Program:
         return Program(self.config.grader.entry, self.config.grader.command, keywords=True)
 
-    def _grade(self, task: Task, trace: Trace, purse: Purse) -> Judgement:
+    def _prefer(self, order: Order, trace: Trace, base: Trace | None, purse: Purse) -> Judgement:
+        task, audit = order.task, audited(order.task, trace.output, self.config.grader)
+        # Against a base that failed, to answer at all is as good as a win.
+        if order.tree == self.project.base_tree or (base and base.state == "failed"):
+            return Judgement("graded", grade=Grade(preference.EVEN, metrics=audit))
+        if not (base and self.site.judging and self.judge_line):
+            return _broken_grader(task, "it has no model, or the base has no run to compare with")
+        given, ours, theirs = map(self.mask, (as_text(task.input), *map(preference.shown, (trace, base))))
+        grade, traffic = self.site.judging.prefer(self.judge_line, given, ours, theirs, purse)
+        if isinstance(grade, Grade):
+            grade = replace(grade, metrics=grade.metrics | audit)
+        return replace(_judged(task, grade, traffic), calls=traffic.calls)
+
+    def _grade(self, task: Task, trace: Trace, answer: Callable[[], Any], purse: Purse) -> Judgement:
         settings = self.config.grader
-        if settings.kind in BUILTIN:
+        if settings.kind in (*BUILTIN, "promptfoo"):
             return Judgement("graded", grade=grade_builtin(task, trace.output, settings))
         if self.site.judging and self.judge_line:
             output = self.mask(as_text(trace.output))
             grade, traffic = self.site.judging.grade(self.judge_line, task, output, purse)
             return replace(_judged(task, grade, traffic), calls=traffic.calls)
-        answer = trace.output
+        said = None
         if self.grader:
             seen = {key: getattr(trace, key) for key in ("stdout", "stderr", "calls", "seconds")}
             more = {
@@ -217,9 +239,9 @@ class Worker:
                 return mishap
             if outcome.cause:
                 return _broken_grader(task, f"{outcome.error}\n{outcome.stderr[-2000:]}".strip())
-            answer = outcome.output
+            said = outcome.output
         try:
-            return Judgement("graded", grade=read_grade(answer, settings))
+            return Judgement("graded", grade=read_grade(said if self.grader else answer(), settings))
         except GraderError as error:
             return _broken_grader(task, str(error))
 

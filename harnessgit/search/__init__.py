@@ -6,6 +6,7 @@ from harnessgit.search.protocol import Reader, Search, Strategy
 from harnessgit.search.requests import (
     Adopt,
     Ask,
+    Embed,
     Measure,
     Merge,
     Propose,
@@ -20,6 +21,7 @@ __all__ = [
     "Adopt",
     "Ask",
     "Change",
+    "Embed",
     "File",
     "Measure",
     "Merge",

@@ -36,6 +36,9 @@ class Reader(Protocol):
 
     def trace(self, candidate: int, task: str, repeat: int) -> Trace: ...
 
+    def imported(self, task: str) -> Trace | None:
+        """The run that a task was imported from."""
+
 
 @dataclass(kw_only=True)
 class Search:
@@ -57,7 +60,9 @@ class Search:
     must_pass: tuple[str, ...] = ()
     gates: config.Gates = field(default_factory=config.Gates)
     proposer: str = "operators"  # its kind
+    grader: str = "exact"  # its kind
     has_model: bool = False  # `Ask` can be answered
+    has_encoder: bool = False  # and `Embed`
     # What `status` says for the strategy, by topic. What it skips from the outset is said at the start.
     notes: dict[str, str] = field(default_factory=dict)
     on_decision: Callable[[int, Standing], None] = lambda candidate, standing: None

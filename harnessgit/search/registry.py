@@ -24,6 +24,7 @@ from harnessgit.search.methods.gepa import gepa
 from harnessgit.search.methods.hgm import hgm
 from harnessgit.search.methods.meta_harness import meta_harness
 from harnessgit.search.methods.opro import opro
+from harnessgit.search.methods.rho import rho
 from harnessgit.search.methods.rrsi import rrsi
 from harnessgit.search.methods.self_harness import self_harness
 from harnessgit.search.methods.sica import sica
@@ -52,6 +53,7 @@ STRATEGIES: dict[str, Strategy] = {
     "rrsi": rrsi,
     "boad": boad,
     "evolvenet": evolvenet,
+    "rho": rho,
 }
 
 

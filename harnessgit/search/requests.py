@@ -56,6 +56,12 @@ class Ask(NamedTuple):
     question: str
 
 
+class Embed(NamedTuple):
+    """Ask for a vector of length 1 for each text. The answer is a NumPy array with a row for each."""
+
+    texts: tuple[str, ...]
+
+
 class Measure(NamedTuple):
     """Ask for a trial on each of these dev or val tasks. The answer is a `Result` for each, in order."""
 
@@ -75,5 +81,5 @@ class Result(NamedTuple):
 
 
 T = TypeVar("T")
-Request = Propose | Merge | Write | Adopt | Ask | Measure
+Request = Propose | Merge | Write | Adopt | Ask | Embed | Measure
 Steps = Generator[Request | list[Request], Any, T]

@@ -10,6 +10,8 @@ Tables = dict[str, dict[str, Any]]
 WHY = {
     "edit": "all that a candidate may change",
     "hide": "other files that hold answers",
+    "shares": "dev, val and test",
+    "failed_score": "what a crash scores, which must be below any real score",
     "timeout": "seconds for one trial",
     "network": "false leaves a trial only its model calls",
     "mounts": "untracked paths that the agent reads",
@@ -37,6 +39,8 @@ def render(tables: Tables) -> str:
             table[key] = item.comment(WHY[key]) if key in WHY else item
         for line in PROPOSERS if name == "proposer" and not keys else ():
             table.add(tomlkit.comment(line))
+        if name == "tasks" and "path" not in keys:
+            table.add(tomlkit.comment("With no path, the tasks are those that `harnessgit import` has read."))
         document[name] = table
     return tomlkit.dumps(document)
 

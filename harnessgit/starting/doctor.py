@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from harnessgit.campaign.allowance import least_trials
 from harnessgit.campaign.headline import dollars
-from harnessgit.campaign.opening import power_sentence
+from harnessgit.campaign.opening import power_sentence, task_counts
 from harnessgit.campaign.seal import next_look
 from harnessgit.campaign.strategies import check_strategy
 from harnessgit.campaign.views import View
@@ -19,7 +19,7 @@ from harnessgit.errors import HarnessgitError, InputError
 from harnessgit.execution.bubblewrap import bubblewrap_problem
 from harnessgit.project import Project, check_start, locate, open_project
 from harnessgit.proposers.choose import choose_proposer
-from harnessgit.records import SPLITS, Trace, as_text
+from harnessgit.records import Trace, as_text
 from harnessgit.runner.site import open_site
 from harnessgit.starting.config_file import with_run_keys
 from harnessgit.starting.tryout import Tryout, cures, try_base
@@ -73,7 +73,8 @@ def settle(project: Project, watcher: Watcher, environ: Mapping[str, str]) -> tu
             f'{_difference(tryout)}\nSo the config says sandbox = "process", which confines nothing.'
         )
         sandbox, tryout = "process", tryout.without_sandbox()
-    return tryout, keys | {"sandbox": sandbox, "network": run.network}
+    named = {} if project.config.source == "harbor" else {"sandbox": sandbox}  # its tasks bring their own
+    return tryout, keys | named | {"network": run.network}
 
 
 def examine(index: Index, project: Project, tryout: Tryout | None, environ: Mapping[str, str]) -> list[Check]:
@@ -85,9 +86,12 @@ def _setup(index: Index, project: Project) -> Iterator[Check]:
     harness, tasks, budget = project.config.harness, project.config.tasks, project.config.budget
     runs = harness.entry or shlex.join(harness.command) or "run by the grader"
     yield Check(name="agent", result="ok", detail=f"{runs}; candidates may change {', '.join(harness.edit)}")
-    sizes = ", ".join(f"{len(project.splits[split])} {split}" for split in SPLITS)
     power = power_sentence(project, next_look(index, project), 0.0, 1)
-    yield Check(name="tasks", result="ok", detail=f"{', '.join(tasks.paths)}: {sizes}. {power}")
+    yield Check(
+        name="tasks",
+        result="ok",
+        detail=f"{', '.join(tasks.paths) or 'imported'}: {task_counts(project)}. {power}",
+    )
     try:
         yield from (Check(name="files", result="warn", detail=text) for text in check_start(project))
     except InputError as error:
@@ -131,10 +135,11 @@ def _base(project: Project, tryout: Tryout, environ: Mapping[str, str]) -> Itera
             else "A trial sees only committed files, [run] mounts and [run] env, and runs in [run] python.",
         )
     if graded:
+        grader = project.config.grader
         costs = [trial.full_usd for trial in tryout.trials if trial.full_usd is not None]
         mean, seconds = fmean(t.score or 0.0 for t in graded), fmean(t.seconds for t in graded)
         detail = (
-            f"scores {mean:.3g} on {len(graded)} dev tasks by the {project.config.grader.kind} grader; "
+            f"scores {mean:.3g} on {len(graded)} dev tasks by the {grader.preset or grader.kind} grader; "
             f"{seconds:.2g} s a trial, {dollars(fmean(costs) if costs else None)}"
             + "; its scores vary between runs"
             * tryout.is_noisy

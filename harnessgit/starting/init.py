@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,8 +17,9 @@ from harnessgit.campaign.plan import wanted_trials
 from harnessgit.campaign.views import View
 from harnessgit.campaign.watcher import Watcher
 from harnessgit.config import FILE_NAME, Budget, Grader
-from harnessgit.edits import AnswerFinder, escape_glob
+from harnessgit.edits import AnswerFinder, escape_glob, matcher
 from harnessgit.errors import InputError
+from harnessgit.execution import bubblewrap_works
 from harnessgit.graders import BUILTIN, grade_builtin
 from harnessgit.graders.builtin import NUMBER
 from harnessgit.project import Project, open_project
@@ -26,8 +27,9 @@ from harnessgit.records import Trace, as_text
 from harnessgit.starting.config_file import Tables, render
 from harnessgit.starting.doctor import Check, examine, settle
 from harnessgit.starting.find_agent import Agent, Function, find_agent, named_agent, parse
-from harnessgit.starting.find_tasks import FoundTasks, find_tasks
-from harnessgit.starting.needs import Needs, find_needs
+from harnessgit.starting.find_evals import Eval, find_eval
+from harnessgit.starting.find_tasks import FoundTasks
+from harnessgit.starting.needs import find_needs, instruction_files
 from harnessgit.starting.tryout import Tryout
 from harnessgit.store import Index, Repo, uncommitted
 
@@ -70,25 +72,29 @@ def init(start: Path, hints: Hints, watcher: Watcher, environ: Mapping[str, str]
     folder = "/".join(root.relative_to(repo.top).parts)
     committed = repo.snapshot(repo.head(), folder).entries
     files = [*committed, *uncommitted(root)]
-    tasks = find_tasks(root, [name for name in files if (root / name).is_file()], hints.tasks)
-    agent = _agent(root, list(committed), tasks, hints)
-    needs = find_needs(root, agent.file, committed, environ) if agent.file else Needs([], [], [], None)
-    tables = _tables(agent, needs, tasks, _grader(root, files, tasks, hints), hints)
+    found = find_eval(
+        repo, root, [name for name in dict.fromkeys(files) if (root / name).is_file()], hints.tasks
+    )
+    agent, tables = _draft(root, list(committed), files, found, hints, environ)
     new = {name: text for name, text in agent.wrapper.items() if not (root / name).exists()}
     for name, text in new.items():
         (root / name).write_text(text, encoding="utf-8")
     with closing(Index(repo)) as index:
 
-        def project() -> Project:
-            return open_project(index, path, render(tables).encode())
+        def project(*left_out: str) -> Project:
+            text = render({name: keys for name, keys in tables.items() if name not in left_out})
+            return open_project(index, path, text.encode())
 
         try:
             _keep_answers_out(project(), tables)
             tryout = None
-            if hints.try_it:
-                tryout, changed = settle(project(), watcher, environ)
+            if hints.try_it and "path" not in tables["tasks"] and not bubblewrap_works():
+                watcher.note("Nothing here can confine the agent, so the imported tasks were not run again.")
+            elif hints.try_it:
+                # The base needs no judge, which the proposer's model would become.
+                tryout, changed = settle(project("proposer"), watcher, environ)
                 tables["run"] |= changed
-                if not hints.grader and tables["grader"]["kind"] in BUILTIN:
+                if isinstance(found, FoundTasks) and not hints.grader and tables["grader"]["kind"] in BUILTIN:
                     tables["grader"], tryout = _fitting_grader(project(), tryout)
                 _set_limits(project(), tryout, tables)
         except BaseException:
@@ -101,17 +107,72 @@ def init(start: Path, hints: Hints, watcher: Watcher, environ: Mapping[str, str]
     return Written(files=[FILE_NAME, *new], config=tables, ok=ok, checks=checks)
 
 
-def _agent(root: Path, committed: list[str], tasks: FoundTasks, hints: Hints) -> Agent:
-    columns = [column for column in tasks.columns if column != (hints.expected or tasks.expected)]
+def _draft(
+    root: Path,
+    committed: list[str],
+    files: list[str],
+    found: Eval | FoundTasks,
+    hints: Hints,
+    environ: Mapping[str, str],
+) -> tuple[Agent, Tables]:
+    """The config, as far as reading the repo tells it."""
+    if isinstance(found, FoundTasks):
+        expected = hints.expected or found.expected
+        agent = _agent(root, committed, [column for column in found.columns if column != expected], hints)
+        given = hints.input or agent.columns or [found.input or "input"]
+        found = Eval(
+            {
+                "tasks": {"path": found.path, "expected": expected},
+                "grader": _grader(root, files, found, hints),
+            }
+        )
+    else:
+        committed, given = sorted(set(committed) - set(found.files)), hints.input
+        agent = Agent(None) if found.programs else _agent(root, committed, [], hints)
+    needs = find_needs(root, found.programs or [*filter(None, [agent.file])], committed, environ)
+    edit = [*map(escape_glob, needs.edit)] or instruction_files(committed)
+    tables: Tables = {
+        "harness": {"edit": edit, "entry": agent.entry, "command": list(agent.command)},
+        "tasks": {
+            "path": None,
+            "input": given[0] if len(given) == 1 else list(given),
+            "expected": hints.expected,
+        },
+        "grader": {},
+        "proposer": {"kind": hints.proposer},
+        "search": {},
+        "budget": {},
+        "run": {"mounts": needs.mounts, "env": needs.env, "env_file": needs.env_file},
+    }
+    for name, keys in found.tables.items():
+        tables[name] |= keys
+    tables["harness"]["edit"] = list(hints.edit) or tables["harness"]["edit"]
+    return agent, {
+        name: {key: value for key, value in keys.items() if value not in (None, [])}
+        for name, keys in tables.items()
+        if keys or name != "search"
+    }
+
+
+def _agent(root: Path, committed: list[str], columns: list[str], hints: Hints) -> Agent:
     if hints.entry and hints.command:
         raise InputError("give --entry or --command, not both")
     if not (hints.entry or hints.command):
-        return find_agent(root, committed, columns)
+        if not (instructions := instruction_files(committed)):
+            return find_agent(root, committed, columns)
+        with suppress(InputError):
+            is_instruction = matcher(instructions)
+            return find_agent(root, [path for path in committed if not is_instruction(path)], columns)
+        raise InputError(
+            f"the harness seems to be {', '.join(instructions)}, so it needs a coding agent to read them",
+            hint='Name it, as in --command "claude -p --permission-mode acceptEdits".',
+        )
     try:
         agent = named_agent(root, hints.entry, shlex.split(hints.command or ""), columns)
     except ValueError as error:
         raise InputError(f"--command cannot be read: {error}") from None
-    if not hints.edit and agent.file not in committed:
+    is_only_files = not agent.file and instruction_files(committed)
+    if not hints.edit and agent.file not in committed and not is_only_files:
         raise InputError(
             f"{agent.file} is not committed" if agent.file else "--command names none of this repo's files",
             hint="The base is HEAD, so commit the agent. Or say what may change with --edit.",
@@ -133,27 +194,6 @@ def _grader(root: Path, files: list[str], tasks: FoundTasks, hints: Hints) -> di
             "--grader grade:score.",
         )
     return {"kind": "exact"}
-
-
-def _tables(agent: Agent, needs: Needs, tasks: FoundTasks, grader: dict[str, Any], hints: Hints) -> Tables:
-    inputs = list(hints.input or agent.columns or [tasks.input or "input"])
-    tables: Tables = {
-        "harness": {
-            "edit": list(hints.edit or map(escape_glob, needs.edit)),
-            "entry": agent.entry,
-            "command": list(agent.command),
-        },
-        "tasks": {
-            "path": tasks.path,
-            "input": inputs[0] if len(inputs) == 1 else inputs,
-            "expected": hints.expected or tasks.expected,
-        },
-        "grader": grader,
-        "proposer": {"kind": hints.proposer},
-        "budget": {},
-        "run": {"mounts": needs.mounts, "env": needs.env, "env_file": needs.env_file},
-    }
-    return {name: {key: value for key, value in keys.items() if value} for name, keys in tables.items()}
 
 
 def _keep_answers_out(project: Project, tables: Tables) -> None:
@@ -192,6 +232,8 @@ def _set_limits(project: Project, tryout: Tryout, tables: Tables) -> None:
     if not trials:
         tables["budget"] = {"candidates": usual.candidates, "usd": usual.usd, "minutes": MINUTES}
         return
+    if (worst := min(trial.score or 0.0 for trial in trials)) < 0 and "failed_score" in tables["grader"]:
+        tables["grader"]["failed_score"] = math.floor(10 * worst)  # a crash must not beat the base
     usd = fmean(trial.full_usd or 0.0 for trial in trials)
     minutes = (fmean(trial.seconds for trial in trials) + OVERHEAD_SECONDS) / project.config.run.workers / 60
     fits = min(usual.usd / 2 / usd if usd else math.inf, MINUTES / 2 / minutes)

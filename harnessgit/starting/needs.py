@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from harnessgit.starting.find_agent import SCRIPTS, parse
 
 PROMPTS = (".md", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".yaml", ".yml")
 NOT_PROMPTS = re.compile(r"readme|licen[cs]e|changelog|requirements", re.IGNORECASE)
+INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
+SKILLS = ("skills", ".claude/skills", ".agents/skills", "scripts")
 LITERAL = re.compile(r"""(?=["'`]([\w~./][\w./ -]{1,200})["'`{$*])""")
 VARIABLE = re.compile(r"""(?:environ(?:\.get)?|getenv|process\.env)(?:[\[(]\s*["']|\.)([A-Z][A-Z0-9_]+)""")
 # The gateway or the sandbox sets these.
@@ -27,14 +29,18 @@ class Needs:
     env_file: str | None
 
 
-def find_needs(root: Path, start: str, committed: Collection[str], environ: Mapping[str, str]) -> Needs:
-    code = [start]
+def find_needs(
+    root: Path, starts: Sequence[str], committed: Collection[str], environ: Mapping[str, str]
+) -> Needs:
+    code = list(starts)
     for path in code:
-        code += [other for other in _imports(root, path) if other in committed and other not in code]
+        code += [other for other in imported_files(root, path) if other in committed and other not in code]
     texts = {path: (root / path).read_text(encoding="utf-8", errors="replace") for path in code}
     folders = {str(folder) for path in committed for folder in Path(path).parents}
     prompts: list[str] = []
-    mounts = ["node_modules"] * (start.endswith(SCRIPTS) and (root / "node_modules").is_dir())
+    mounts = ["node_modules"] * (
+        any(path.endswith(SCRIPTS) for path in starts) and (root / "node_modules").is_dir()
+    )
     for path, text in texts.items():
         for name in LITERAL.findall(text):
             for named in dict.fromkeys(os.path.normpath(Path(top, name)) for top in (Path(path).parent, "")):
@@ -64,6 +70,13 @@ def find_needs(root: Path, start: str, committed: Collection[str], environ: Mapp
     )
 
 
+def instruction_files(committed: Collection[str]) -> list[str]:
+    """As globs: what a coding agent reads, where the harness is only files."""
+    folders = [f"{name}/**" for name in SKILLS if any(path.startswith(f"{name}/") for path in committed)]
+    files = [name for name in INSTRUCTIONS if name in committed]
+    return [*files, *folders] if files or set(folders) - {"scripts/**"} else []
+
+
 def _is_untracked(root: Path, name: str, committed: Collection[str], folders: Collection[str]) -> bool:
     is_ours = not name.startswith((".", "/", "~")) or re.fullmatch(r"\.(?!env|git|venv)\w[^/]*(/.*)?", name)
     is_plain = os.path.normpath(name) == name and "__pycache__" not in name
@@ -76,7 +89,7 @@ def _is_untracked(root: Path, name: str, committed: Collection[str], folders: Co
     )
 
 
-def _imports(root: Path, path: str) -> Iterator[str]:
+def imported_files(root: Path, path: str) -> Iterator[str]:
     """The files that it may import."""
     here = Path(path).parent
     if path.endswith(SCRIPTS):

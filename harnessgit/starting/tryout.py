@@ -73,13 +73,17 @@ def try_base(project: Project, watcher: Watcher, environ: Mapping[str, str]) -> 
         async def work(runner: Runner) -> tuple[str, list[Trial], str | None]:
             # The first alone, so that its cost is known before many are under way.
             trials = [*await runner.try_once(orders[:1]), *await runner.try_once(orders[1:])]
-            return runner.site.sandbox.name, trials, await runner.check(where.base_tree)
+            return runner.site.sandbox_name, trials, await runner.check(where.base_tree)
 
         return run_apart(where, Results(), work, len(orders), watcher, environ)
 
     sandbox, trials, check = run(project, 1)
     others: list[Trial] = []
-    if sandbox != "process":
+    config = project.config
+    must_confine = config.source == "harbor" or (
+        config.source == "imported" and not config.tasks.safe_to_rerun
+    )
+    if sandbox != "process" and not must_confine:
         others = run(project.with_config(override(project.config, "run", sandbox="process")), 2)[1]
     traces = [read_trace(project.repo, trial) for trial in (*trials, *others)]
     size = len(tasks)

@@ -22,8 +22,7 @@ def load_tasks(
     """The tasks in the order of their rows. `files` holds the bytes of each of `settings.paths`."""
     rows, members = [], []
     for row, split in _rows(settings, files):
-        input_hash = digest(_plain(_input(row, settings)))
-        members.append(Member(row.place, input_hash, _name(row, "group"), split))
+        members.append(Member(row.place, input_hash(_input(row, settings)), _name(row, "group"), split))
         rows.append(row)
 
     tasks = []
@@ -52,14 +51,18 @@ def load_tasks(
     return tasks
 
 
+def input_hash(given: Any) -> str:
+    return digest(_plain(given))
+
+
 def _input_columns(settings: config.Tasks) -> tuple[str, ...]:
     return (settings.input,) if isinstance(settings.input, str) else settings.input
 
 
 def _rows(settings: config.Tasks, files: Mapping[str, bytes]) -> Iterator[tuple[Row, Split | None]]:
     """Each row, with the split that the user gave it. A split is no part of a task, so it leaves the row."""
-    if not settings.paths or not settings.input:
-        raise InputError(f"{config.FILE_NAME}: [tasks] {'input' if settings.paths else 'path'} is empty")
+    if not settings.path or not settings.input:
+        raise InputError(f"{config.FILE_NAME}: [tasks] {'input' if settings.path else 'path'} is empty")
     sources: list[tuple[Split | None, str]] = (
         [(None, settings.path)]
         if isinstance(settings.path, str)

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 
 from harnessgit.edits import render_diff
 from harnessgit.errors import InputError
-from harnessgit.proposers.transcript import transcript
+from harnessgit.models.transcript import transcript
 from harnessgit.records import Trace, as_text, digest
 from harnessgit.review.dossier import Dossier
 from harnessgit.review.lines import decode

@@ -8,7 +8,7 @@ from harnessgit.campaign.allowance import PROBE_TASKS
 from harnessgit.evidence import choose_repeats, trial_noise
 from harnessgit.proposers.brief import FAILURES
 from harnessgit.records import Note, Task, Trace
-from harnessgit.search import Ask, Change, File, Measure, Propose, Result, Search, Write, blocks
+from harnessgit.search import Ask, Change, Embed, File, Measure, Propose, Result, Search, Write, blocks
 from tests.benchmarks.harnesses import Spent
 
 WORKERS = 8
@@ -49,6 +49,9 @@ class Reading:
         assert task.startswith("dev")
         return Task(id=task, key=task, input_hash=task, cluster=task, split="dev", input=task, expected="yes")
 
+    def imported(self, task):
+        return None
+
     def trace(self, candidate, task, repeat):
         given, output = self.task(task).input, f"said by {candidate}"
         return Trace(task=task, input=given, output=output, state="graded", seconds=0, sandbox="")
@@ -68,7 +71,8 @@ class Campaign:
             candidates_left=simulation.proposals_left,
             trials_left=simulation.trials_left,
             on_decision=self.standings.__setitem__,
-            **{"read": self.read, "proposer": "command", "has_model": bool(model)} | fields,
+            **{"read": self.read, "proposer": "command", "has_model": bool(model), "has_encoder": True}
+            | fields,
         )
 
     def run(self, strategy):
@@ -100,6 +104,8 @@ class Campaign:
         if isinstance(request, Ask):
             self.questions.append(request.question)
             return self.model(request.question)
+        if isinstance(request, Embed):  # only equal texts are alike
+            return [[float(text == other) for other in request.texts] for text in request.texts]
         self.requests.append(request)
         parents, files = getattr(request, "parents", None) or tuple(request), None
         if isinstance(request, Propose):

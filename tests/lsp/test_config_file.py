@@ -28,7 +28,7 @@ def config(editor, tmp_path):
         ("[run]", "[rnu]", "rnu", "Did you mean 'run'?"),
         ("workers = 2", "workers = 0", "workers", "Expected `int` >= 1"),
         ("workers = 2", 'sandbox = "dokcer"', "sandbox", "Did you mean 'docker'?"),
-        ('path = "tasks.csv"', "", "tasks", "missing required field `path`"),
+        ('edit = ["agent.py"]', "", "harness", "missing required field `edit`"),
         ("workers = 2", "workers = two", "two", "not valid TOML"),
     ],
 )

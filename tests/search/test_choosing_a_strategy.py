@@ -15,7 +15,7 @@ from tests.search.scripted import Scripted, finish, passing
 from tests.support.repos import COMMENT, Toy, rewrite, teach
 
 MANUAL = (Path(__file__).parents[2] / "docs/strategies.md").read_text(encoding="utf-8")
-DEMANDING = ("agent-optimizer", "self-harness", "autoharness", "rrsi", "boad")
+DEMANDING = ("agent-optimizer", "self-harness", "autoharness", "rrsi", "boad", "rho")
 EASY = [name for name in STRATEGIES if name not in DEMANDING]
 
 

@@ -44,12 +44,17 @@ def advisor(request):
         )
     if "Rewrite this orchestrator" in question:
         return "Call the helpers."
+    if "fingerprint" in question or "severity" in question:
+        verb = re.search(r"`(\w+) devword", question)[1]
+        return json.dumps({"difficulty": 5, "fingerprint": f"To {verb} a word", "severity": 0.5})
     label = {"cause": "an unknown verb", "status": "causal", "mechanism": "it gave up"}
     edit = {"component": "control flow", "hypothesis": "one more verb"}
     return json.dumps({"labels": [label] * 12, "objection": "", "edits": [edit], "helped": ["first"]})
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize(
+    "strategy", [*(one for one in STRATEGIES if one != "rho"), pytest.param("rho", marks=pytest.mark.real)]
+)
 def test_it_outlives_a_kill_keeps_its_budget_and_shows_nothing_held_out(tmp_path, strategy):
     held, seen = tmp_path / "held", tmp_path / "seen"
     seen.touch()
@@ -65,6 +70,7 @@ def test_it_outlives_a_kill_keeps_its_budget_and_shows_nothing_held_out(tmp_path
                 "model": "small",
                 "base_url": f"{server.url}/v1",
             },
+            grader={"kind": "exact"},
             prices={"small": {"input": 1, "output": 1}},
             run={"workers": 8, "repeats": 1},
         )

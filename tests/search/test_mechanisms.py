@@ -317,6 +317,23 @@ def evolves_shards_apart_has_them_merged_and_retries_once(strategy):
     assert (set(retry.focus), campaign.search.incumbent) == ({"dev-0", "dev-1"}, 4)
 
 
+@of("rho", coreset=2)
+def reruns_a_hard_and_varied_few_and_keeps_the_best_of_three(strategy):
+    def model(question):
+        task = int(re.search(r"dev-(\d+)", question)[1])
+        if "fingerprint" in question:
+            difficulty, kind = {3: (9, "dates"), 4: (8, "dates"), 5: (5, "sums")}.get(task, (1, "chat"))
+            return json.dumps({"difficulty": difficulty, "fingerprint": kind})
+        assert question.count("## Run") == 3
+        return json.dumps({"severity": task / 10, "direction": f"mend {task}"})
+
+    simulation = Scripted(passing(0), only(3), {"dev": only(3, 5), "val": only(0)}, passing(3), passing(20))
+    campaign = finish(strategy, simulation, model=model)
+    assert parents(campaign) == [0] * 3 and campaign.search.incumbent == 2
+    assert {request.focus for request in campaign.requests} == {("dev-3", "dev-5")}
+    assert re.findall(r"mend (\d)", campaign.requests[0].guidance) == ["5", "3"]
+
+
 @pytest.mark.parametrize(("name", "settings", "check"), CHECKS)
 def test_a_method_has_its_mechanism_and_greedy_has_not(name, settings, check):
     check(partial(STRATEGIES[name], **settings))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,14 @@ def npm_archive(package, name):
         if not archive.exists():
             install("npm", "pack", "--silent", "--pack-destination", archive.parent, package)
     return archive
+
+
+def pip_folder(name, *arguments):
+    """Packages for PYTHONPATH, apart from ours."""
+    cache = cache_folder(name)
+    with FileLock(cache / "lock"):
+        if not (cache / "installed").exists():
+            options = ["--quiet", "--no-compile", "--upgrade", "--target", cache / "packages"]
+            install(sys.executable, "-m", "pip", "install", *options, *arguments)
+            (cache / "installed").touch()
+    return cache / "packages"

@@ -15,7 +15,6 @@ from harnessgit.events import Started
 from harnessgit.project.pins import Pins
 from harnessgit.records import Task
 from harnessgit.store import Repo
-from harnessgit.tasks import load_tasks
 
 MASK = "[sealed]"
 WORD = re.compile(r"\w+")
@@ -43,8 +42,7 @@ class Mask:
             pins = Pins.stored(repo.snapshot(started.pins))
         except HarnessgitError:
             return None
-        config = parse_config(pins.config).tasks
-        return cls(load_tasks(config, dict(zip(config.paths, pins.tasks, strict=True)), pins.unsealed))
+        return cls(pins.load_tasks(parse_config(pins.config)))
 
     def __call__(self, text: str) -> str:
         for phrase in sorted(self._found(text), key=len, reverse=True):

@@ -107,7 +107,11 @@ def _evidence(status: Status, base: Node, best: Node, lead: float | None) -> Htm
     def is_clear(value: float, *others: float) -> bool:
         return all(abs(value - other) > 0.13 * width for other in others)
 
-    sealed, title = [], "Gain, on the sealed test"
+    titles = {
+        "preference": "A judge's preference, on the sealed test",
+        "reruns": "Measured afresh, with no sealed test",
+    }
+    sealed, title = [], titles.get(status.basis, "Gain, on the sealed test")
     if status.goal == "cost":
         title = f"Quality, on the sealed test, with a margin of {amount(-status.margin, bounds)}"
     if saving := status.saving:

@@ -8,7 +8,7 @@ import msgspec
 from harnessgit.campaign.history import History
 from harnessgit.campaign.views import View
 from harnessgit.evidence.wording import count
-from harnessgit.proposers.transcript import transcript
+from harnessgit.models.transcript import transcript
 from harnessgit.records import Trace
 from harnessgit.review.report.candidates import NO_ROOM, NOT_HERE, by_interest, rivals
 from harnessgit.review.report.tally import Result, Tally

@@ -1,21 +1,16 @@
-"""harnessgit.toml: its schema, and the loader that checks a file against it."""
+"""The schema of harnessgit.toml."""
 
-import difflib
 import math
-import shlex
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-import tomli
 from msgspec import Meta
 
-from harnessgit.errors import InputError
 from harnessgit.records import Goal
 
-FILE_NAME = "harnessgit.toml"
-MAX_BYTES = 1_000_000
+DEFAULT_MODEL = "claude-sonnet-5-5"
 MARGIN = 0.02
+JUDGES = ("judge", "preference")
 
 Words = tuple[str, ...]
 Count = Annotated[int, Meta(ge=1)]
@@ -57,15 +52,23 @@ class Harness(Table, frozen=True, kw_only=True):
 
 class Tasks(Table, frozen=True, kw_only=True):
     path: Annotated[
-        str | dict[Literal["dev", "val", "test"], str],
+        str | dict[Literal["dev", "val", "test"], str] | None,
         doc(
             "A CSV, TSV, JSON Lines or JSON file, or a table with a file for each of `dev`, `val` and `test`."
+            " Or the [eval](evals.md) that `[grader] preset` names. Unset: the [imported](import.md) tasks."
         ),
-    ]
+    ] = None
+    format: Annotated[
+        Literal["rows", "inspect", "promptfoo"],
+        doc("Whose [cases](evals.md#inspect-and-promptfoo) it holds."),
+    ] = "rows"
     input: Annotated[str | Words, doc("The input's column, or several, which arrive as a mapping.")] = "input"
     expected: Annotated[str, doc("The column with the right answer.")] = "expected"
     shares: Annotated[tuple[Amount, Amount, Amount], doc("The shares of dev, val and test.")] = (30, 30, 40)
     hide: Annotated[Words, doc("Globs of other files that hold answers.")] = ()
+    safe_to_rerun: Annotated[
+        bool, doc("Imported tasks may run with a network or with no sandbox, and nobody is asked first.")
+    ] = False
 
     def __post_init__(self) -> None:
         if not 0 < sum(self.shares) < math.inf:
@@ -73,16 +76,31 @@ class Tasks(Table, frozen=True, kw_only=True):
 
     @property
     def paths(self) -> Words:
-        return (self.path,) if isinstance(self.path, str) else tuple(self.path.values())
+        return (self.path,) if isinstance(self.path, str) else tuple((self.path or {}).values())
 
 
 class Grader(Table, frozen=True, kw_only=True):
     kind: Annotated[
-        Literal["exact", "contains", "regex", "number", "python", "command", "runner", "judge"],
-        doc("How an output is scored."),
+        Literal[
+            "exact",
+            "contains",
+            "regex",
+            "number",
+            "promptfoo",
+            "python",
+            "command",
+            "runner",
+            "judge",
+            "preference",
+        ],
+        doc("How an output is scored. With no `[grader]`, imported tasks and `rho` get `preference`."),
     ] = "exact"
+    preset: Annotated[
+        Literal["pytest", "junit", "folders", "harbor", "openevolve"] | None,
+        doc("For `runner`: an [eval](evals.md) that needs no code of yours."),
+    ] = None
     entry: Annotated[EntryPoint | None, doc("`module:function`, for `python` and `runner`.")] = None
-    command: Annotated[Words, doc("The program, for `command` and `runner`.")] = ()
+    command: Annotated[Words, doc("The program, for `command`, `runner` and two of its presets.")] = ()
     files: Annotated[
         Words, doc("Globs of the grader's other files. They are hidden and pinned with it.")
     ] = ()
@@ -91,17 +109,20 @@ class Grader(Table, frozen=True, kw_only=True):
         float | None, doc("The score of a failed trial, where the range has no lowest one.")
     ] = None
     ignore_case: Annotated[bool, doc("For `exact`, `contains` and `regex`.")] = False
+    any_of: Annotated[bool, doc("For the first four: of a list of expected answers, one is enough.")] = False
     tolerance: Annotated[Amount, doc("For `number`: the relative error that still passes.")] = 1e-6
     provider: Annotated[
-        Literal["anthropic", "openai"] | None, doc("For `judge`: whose protocol and key.")
+        Literal["anthropic", "openai"] | None, doc("For a judge: whose protocol and key.")
     ] = None
-    model: Annotated[str | None, doc("For `judge`: the model. There is no default.")] = None
-    base_url: Annotated[str | None, doc("For `judge`: another server that speaks the same protocol.")] = None
-    instructions: Annotated[str, doc("For `judge`: what you want of an answer.")] = ""
-    max_tokens: Annotated[Count, doc("For `judge`: the most tokens in one reply.")] = 4000
+    model: Annotated[
+        str | None, doc("For a judge: the model. `preference` can use the search's or the proposer's.")
+    ] = None
+    base_url: Annotated[str | None, doc("For a judge: another server that speaks the same protocol.")] = None
+    instructions: Annotated[str, doc("For a judge: what you want of an answer.")] = ""
+    max_tokens: Annotated[Count, doc("For a judge: the most tokens in one reply.")] = 4000
     audit: Annotated[
         Literal["exact", "contains", "regex", "number"],
-        doc("For `judge`: how an output is checked against a label, on the tasks that have one."),
+        doc("For a judge: how an output is checked against a label, on the tasks that have one."),
     ] = "contains"
 
     def __post_init__(self) -> None:
@@ -111,7 +132,9 @@ class Grader(Table, frozen=True, kw_only=True):
             raise ValueError("failed_score is needed when, and only when, range starts at -inf")
         given = [key for key in ("entry", "command") if getattr(self, key)]
         needs = {"python": ["entry"], "command": ["command"], "runner": ["entry", "command"]}.get(self.kind)
-        if needs and (len(given) != 1 or given[0] not in needs):
+        if self.preset:
+            self._check_preset()
+        elif needs and (len(given) != 1 or given[0] not in needs):
             raise ValueError(f'kind = "{self.kind}" needs {" or ".join(needs)}, and only that')
         if not needs and given:
             raise ValueError(f'kind = "{self.kind}" takes no {given[0]}; choose python, command or runner')
@@ -119,20 +142,37 @@ class Grader(Table, frozen=True, kw_only=True):
             raise ValueError(f'kind = "{self.kind}" scores 0 or 1, so range must be [0, 1]')
         if self.kind == "judge" and not (self.provider and self.model):
             raise ValueError('kind = "judge" needs model, and provider = "anthropic" or "openai"')
-        if self.kind != "judge" and (self.provider or self.model or self.base_url or self.instructions):
-            raise ValueError('provider, model, base_url and instructions are for kind = "judge"')
+        if bool(self.provider) != bool(self.model) and self.kind == "preference":
+            raise ValueError("takes provider and model together")
+        if self.kind not in JUDGES and (self.provider or self.model or self.base_url or self.instructions):
+            raise ValueError(
+                'provider, model, base_url and instructions are for kind = "judge" or "preference"'
+            )
+
+    def _check_preset(self) -> None:
+        if self.kind != "runner" or self.entry:
+            raise ValueError('preset needs kind = "runner", and no entry')
+        if self.command and self.preset not in ("pytest", "junit"):
+            raise ValueError(f'preset = "{self.preset}" takes no command')
+        words = " ".join(self.command)
+        if self.preset == "junit" and not (
+            "{report}" in words and ("{name}" in words or "{pattern}" in words)
+        ):
+            raise ValueError('preset = "junit" needs a command with {report}, and with {name} or {pattern}')
 
     @property
     def judge(self) -> str:
         """The model that gives the scores, if one does."""
-        return f"{self.provider}:{self.model}" if self.kind == "judge" else ""
+        return f"{self.provider}:{self.model}" if self.model else ""
 
     @property
     def by_label(self) -> "Grader":
         """The grader that audits a judge. Any other is its own."""
         return (
-            Grader(kind=self.audit, ignore_case=self.ignore_case, tolerance=self.tolerance)
-            if self.judge
+            Grader(
+                kind=self.audit, ignore_case=self.ignore_case, any_of=self.any_of, tolerance=self.tolerance
+            )
+            if self.kind in JUDGES
             else self
         )
 
@@ -176,10 +216,13 @@ class Search(Table, frozen=True, kw_only=True):
     ] = {}
     provider: Annotated[
         Literal["anthropic", "openai"] | None,
-        doc("Whose model a strategy asks, to label, criticise or judge. Unset: the proposer's."),
+        doc("Whose model a strategy asks, to label or criticise. Unset: the proposer's, or the judge's."),
     ] = None
     model: Annotated[str | None, doc("That model.")] = None
     base_url: Annotated[str | None, doc("Another server that speaks the same protocol.")] = None
+    embeddings: Annotated[
+        str, doc("For `rho`: an ONNX sentence encoder, as its name on Hugging Face or as a folder.")
+    ] = "Xenova/all-MiniLM-L6-v2"
     goal: Annotated[Goal, doc("`cost` seeks the same quality for less, by a search of its own.")] = "quality"
     margin: Annotated[Span, doc("For `cost`: the mean score that may be lost, in the grader's units.")] = (
         MARGIN
@@ -278,7 +321,7 @@ class Price(Table, frozen=True, kw_only=True):
 
 class Config(Table, frozen=True, kw_only=True):
     harness: Harness
-    tasks: Tasks
+    tasks: Tasks = Tasks()
     grader: Grader = Grader()
     proposer: Proposer = Proposer()
     search: Search = Search()
@@ -288,98 +331,22 @@ class Config(Table, frozen=True, kw_only=True):
     prices: dict[str, Price] = {}
 
     def __post_init__(self) -> None:
-        if not (self.harness.entry or self.harness.command or self.grader.kind == "runner"):
+        runs_itself = self.grader.kind == "runner" and self.grader.preset not in ("folders", "harbor")
+        if not (self.harness.entry or self.harness.command or runs_itself):
             raise ValueError("[harness] needs entry or command")
+        if (self.grader.preset or self.tasks.format != "rows") and not isinstance(self.tasks.path, str):
+            raise ValueError(f"[tasks] path must name one file or folder of {self.source}")
+        if (self.grader.kind == "promptfoo") != (self.tasks.format == "promptfoo"):
+            raise ValueError('[tasks] format = "promptfoo" and [grader] kind = "promptfoo" go together')
 
-
-def find_config(start: Path, top: Path) -> Path | None:
-    """The nearest config file, from a folder up to the top of its repo."""
-    for folder in (start, *start.parents):
-        if (folder / FILE_NAME).is_file():
-            return folder / FILE_NAME
-        if folder == top:
-            break
-    return None
-
-
-def parse_config(data: bytes) -> Config:
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{FILE_NAME} is larger than {MAX_BYTES:,} bytes")
-    try:
-        tables = tomli.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{FILE_NAME} is not UTF-8: {error}", hint="Save it as UTF-8.") from None
-    except tomli.TOMLDecodeError as error:
-        line = error.doc.split("\n")[error.lineno - 1][:200]  # escaped, since the fault may be invisible
-        raise InputError(f"{FILE_NAME} is not valid TOML: {error}", hint=f"That line is {line!a}.") from None
-    except RecursionError as error:
-        raise InputError(f"{FILE_NAME} is not valid TOML: {error}") from None
-    return check_config(tables)
-
-
-def check_config(tables: dict[str, Any]) -> Config:
-    _check_keys(tables, msgspec.inspect.type_info(Config), "")
-    try:
-        return msgspec.convert(tables, Config)
-    except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `$.")
-        table, _, key = place.rstrip("`").partition(".")
-        if "matching regex" in problem:
-            problem = 'must look like "module:function"'
-        where = f"[{table}] {key}".rstrip() + ": " if table else ""
-        raise InputError(f"{FILE_NAME}: {where}{problem}", hint="docs/config.md lists every key.") from None
+    @property
+    def source(self) -> str:
+        """Where the tasks come from."""
+        is_imported = self.tasks.path is None and self.tasks.format == "rows"
+        return self.grader.preset or ("imported" if is_imported else self.tasks.format)
 
 
 def strategy_file(name: str) -> str | None:
     """For `module:name`."""
     module, colon, _ = name.partition(":")
     return f"{module.removesuffix('.py').replace('.', '/')}.py" if colon else None
-
-
-def override(config: Config, table: str, **values: Any) -> Config:
-    """The config with some keys of one table changed. A value of None changes nothing."""
-    given = {key: value for key, value in values.items() if value is not None}
-    tables = msgspec.to_builtins(config)
-    return check_config({**tables, table: {**tables[table], **given}}) if given else config
-
-
-def _check_keys(value: Any, schema: msgspec.inspect.Type, place: str) -> None:
-    """Catch the common slips first, since here there is enough context to suggest the cure."""
-    match schema, value:
-        case msgspec.inspect.Metadata(type=inner), _:
-            _check_keys(value, inner, place)
-        case msgspec.inspect.UnionType(types=(inner, msgspec.inspect.NoneType())), _:
-            _check_keys(value, inner, place)
-        case msgspec.inspect.StructType(fields=fields), dict():
-            known = {field.name: field.type for field in fields}
-            for key, item in value.items():
-                if key not in known:
-                    where = f" in {place}" if place else ""
-                    raise InputError(
-                        f"{FILE_NAME}: unknown key {key!r}{where}", hint=_suggest_key(key, known)
-                    )
-                _check_keys(item, known[key], f"{place} {key}" if place else f"[{key}]")
-        case msgspec.inspect.DictType(value_type=inner), dict():
-            for key, item in value.items():
-                _check_keys(item, inner, f"{place} {key}")
-        case msgspec.inspect.LiteralType(values=choices), str() if value not in choices:
-            raise InputError(f"{FILE_NAME}: {place} cannot be {value!r}", hint=suggest(value, choices))
-        case msgspec.inspect.VarTupleType(), str():
-            example = shlex.split(value.replace("'", "").replace('"', ""))
-            raise InputError(
-                f"{FILE_NAME}: {place} must be a list", hint=f"Write {msgspec.json.encode(example).decode()}."
-            )
-
-
-def _suggest_key(key: str, known: dict[str, Any]) -> str:
-    for table in msgspec.structs.fields(Config):
-        if key in getattr(table.type, "__struct_fields__", ()):
-            return f"It belongs in [{table.name}]."
-    return suggest(key, known)
-
-
-def suggest(word: str, choices: Any) -> str:
-    """A hint for a name that is not among the choices."""
-    if near := difflib.get_close_matches(word.lower(), choices, n=1):
-        return f"Did you mean {near[0]!r}?"
-    return f"The choices are {', '.join(choices)}."

@@ -1,0 +1,87 @@
+"""Imported runs beside a candidate's trials: showing them, and asking before their tasks are run again."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.details import Run, runs, task_named
+from harnessgit.campaign.watcher import Watcher
+from harnessgit.config import find_config, parse_config
+from harnessgit.errors import InputError
+from harnessgit.events import Look, Unsealed
+from harnessgit.project import open_project
+from harnessgit.records import Split, Trace
+from harnessgit.runner import Site, add_usd
+from harnessgit.store import imports
+
+
+@dataclass(frozen=True)
+class Selection:
+    name: str
+    commit: str | None  # None: they were imported
+    runs: Iterable[Run]
+    count: int
+    sealed: int  # that are left out
+    top: float = 1.0  # the highest score
+
+
+def select_runs(catalog: Catalog, start: Path, name: str | None, task: str | None) -> Selection:
+    """With no name, those of `best`, or the imported ones while there is no campaign."""
+    has_imports = bool(catalog.repo.resolve(imports.REF))
+    if name == imports.IMPORTED or (not name and has_imports and not catalog.names):
+        if not has_imports:
+            raise InputError("no run was imported", hint="`harnessgit import LOG` reads them in.")
+        return _imported(catalog, start, task)
+    version = catalog.committed(name or "best")
+    found, sealed = runs(catalog, version, task)
+    history = version.history or (catalog.campaign() if catalog.names else None)
+    bounds = history.started.bounds if history else (0.0, 1.0)
+    return Selection(
+        version.name, version.commit, found, len(found), sealed, bounds[1] if bounds else float("-inf")
+    )
+
+
+def _imported(catalog: Catalog, start: Path, task: str | None) -> Selection:
+    splits, every = _splits(catalog, start), list(imports.imported_runs(catalog.repo))
+    shown = [(name, blob) for name, blob in every if splits.get(name) != "test"]
+    sealed = len(every) - len(shown)
+    if task is not None:
+        wanted = task_named(task, {name for name, _ in shown}, imports.IMPORTED)
+        shown = [(name, blob) for name, blob in shown if name == wanted]
+
+    def run(name: str, blob: str) -> Run:
+        trace = msgspec.json.decode(catalog.repo.read(blob), type=Trace)
+        usd = add_usd(*(step.usd for step in trace.steps))
+        return Run(split=splits.get(name), repeat=0, usd=usd, hash=blob, trace=trace)
+
+    return Selection(imports.IMPORTED, None, (run(*one) for one in shown), len(shown), sealed)
+
+
+def _splits(catalog: Catalog, start: Path) -> dict[str, Split]:
+    """By input: as the config has them, and sealed too if a look was ever spent on them."""
+    index, splits = catalog.index, dict[str, Split]()
+    path = find_config(start.resolve(), catalog.repo.top)
+    if path and not parse_config(path.read_bytes()).grader.preset:
+        splits |= {task.input_hash: task.split for task in open_project(index, path).tasks}
+    unsealed = {name for _, event in index.everywhere(Unsealed) for name in event.inputs}
+    looked_at = {name for _, look in index.everywhere(Look) for _, name, _ in look.tasks}
+    return splits | dict.fromkeys(looked_at - unsealed, "test")
+
+
+def check_reruns(site: Site, watcher: Watcher, flag: str = "") -> None:
+    """A logged request may have sent a mail or made a refund, and would again."""
+    config = site.project.config
+    if config.source != "imported" or config.tasks.safe_to_rerun:
+        return
+    if site.sandbox_name == "process" or config.run.network:
+        reach = "nothing confines them" if site.sandbox_name == "process" else "they have the network"
+        doubt = f"running imported tasks again can repeat their side effects, and {reach}"
+        if not watcher.agrees(doubt):
+            raise InputError(
+                doubt,
+                hint="Set [run] network = false, with bubblewrap or Docker. If they can do no harm, "
+                f"{flag}set [tasks] safe_to_rerun = true.",
+            )

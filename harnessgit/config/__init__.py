@@ -1,0 +1,40 @@
+"""harnessgit.toml: its schema, and the loader that checks a file against it."""
+
+from harnessgit.config.loading import FILE_NAME, check_config, find_config, override, parse_config, suggest
+from harnessgit.config.schema import (
+    DEFAULT_MODEL,
+    JUDGES,
+    Budget,
+    Config,
+    Gates,
+    Grader,
+    Harness,
+    Price,
+    Proposer,
+    Run,
+    Search,
+    Tasks,
+    strategy_file,
+)
+
+__all__ = [
+    "DEFAULT_MODEL",
+    "FILE_NAME",
+    "JUDGES",
+    "Budget",
+    "Config",
+    "Gates",
+    "Grader",
+    "Harness",
+    "Price",
+    "Proposer",
+    "Run",
+    "Search",
+    "Tasks",
+    "check_config",
+    "find_config",
+    "override",
+    "parse_config",
+    "strategy_file",
+    "suggest",
+]

@@ -1,0 +1,58 @@
+"""An OpenEvolve project: one program, and an evaluator that gives it one score."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from harnessgit.config import Config
+from harnessgit.errors import InputError
+from harnessgit.evals.disk import Disk
+from harnessgit.evals.yaml_files import read_yaml
+from harnessgit.graders.grade import MAX_METRICS
+from harnessgit.records import File, as_text
+
+RUNNER = "harnessgit_openevolve.py"
+ENTRY = f"{RUNNER}:run"
+
+
+def runner_files() -> dict[str, File]:
+    return {RUNNER: File((Path(__file__).parent / "openevolve_runner.py").read_bytes())}
+
+
+def setting(disk: Disk, evaluator: str, table: str, key: str) -> Any:
+    """From the config.yaml beside the evaluator, if there is one."""
+    name = str(Path(evaluator).with_name("config.yaml"))
+    tables = read_yaml(name, disk.read(name).data) if (disk.root / name).is_file() else None
+    found = tables.get(table) if isinstance(tables, dict) else None
+    return found.get(key) if isinstance(found, dict) else None
+
+
+def rows(disk: Disk, path: str, config: Config) -> list[dict[str, Any]]:
+    disk.tasks_file(path)
+    disk.keep(path)
+    program = config.harness.edit[0].partition("::")[0]
+    if not (disk.root / program).is_file():
+        raise InputError(
+            f"the first of [harness] edit must be the program that {path} evaluates, not {program}"
+        )
+    features = setting(disk, path, "database", "feature_dimensions")
+    features = list(map(str, features)) if isinstance(features, list) else []
+    return [{"input": f"Evaluate {program}", "evaluator": path, "program": program, "features": features}]
+
+
+def is_failure(answer: dict[str, Any]) -> bool:
+    """As OpenEvolve writes one."""
+    return "error" in answer["metrics"] and answer["metrics"].keys() <= {"error", "timeout"}
+
+
+def grade(answer: dict[str, Any], features: list[str]) -> dict[str, Any]:
+    metrics = answer["metrics"]
+    numbers = {name: value for name, value in metrics.items() if type(value) in (int, float)}
+    counted = [value for name, value in numbers.items() if name not in features] or list(numbers.values())
+    notes = {name: value for name, value in metrics.items() if name not in numbers} | answer["artifacts"]
+    return {
+        "score": metrics.get("combined_score", fmean(counted) if counted else 0.0),
+        "metrics": dict(list(numbers.items())[:MAX_METRICS]),
+        "feedback": "\n".join(f"{name}: {as_text(value)[:2000]}" for name, value in notes.items())[:6000],
+        "output": numbers,
+    }

@@ -1,0 +1,173 @@
+"""promptfoo's cases. Whatever would need its code, templates or models is refused by name."""
+
+import itertools
+import math
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from harnessgit.config import Config
+from harnessgit.errors import InputError
+from harnessgit.evals.disk import Disk
+from harnessgit.evals.yaml_files import read_yaml
+from harnessgit.graders.assertions import LISTS, TYPES, Assertion, problem
+from harnessgit.records import as_text
+from harnessgit.tasks.files import read_file
+from harnessgit.tasks.rows import MAX_ROWS, Row, is_blank
+
+FILE = "file://"
+VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+# In a table a cell is `type:value`, or else a value to equal. These are the types that must not pass for one.
+OTHER_TYPES = re.compile(
+    r"javascript|python|ruby|fn|eval|grade|webhook|similar|classifier|moderation|factuality|levenshtein|latency"
+    r"|cost|bleu|gleu|meteor|perplexity\S*|rouge-n|g-eval|select-best|word-count|finish-reason|file"
+    r"|(?:is|llm|contains|context|answer|model-graded)-\S+"
+)
+CELL = re.compile(r"(not-)?([a-z-]+)(?:\([\d.]+\))?(?::(.*))?", re.DOTALL)
+HARMLESS_OPTIONS = {"disableVarExpansion", "runSerially", "provider", "rubricPrompt"}
+Json = dict[str, Any]
+
+
+class Case(msgspec.Struct, forbid_unknown_fields=True):
+    vars: Json = {}
+    checks: list[Json] = msgspec.field(default=[], name="assert")
+    description: str = ""
+    threshold: float | None = None
+    options: Json = {}
+    metadata: Json = {}
+
+
+def rows(disk: Disk, path: str, config: Config) -> list[Json]:
+    default, cases = Case(), None
+    if path.lower().endswith((".yaml", ".yml", ".json")):
+        whole = read_yaml(path, disk.tasks_file(path))
+        if isinstance(whole, dict):
+            if whole.get("scenarios"):
+                raise _refusal(path, "scenarios")
+            default = _case(f"{path}, defaultTest", whole.get("defaultTest") or {})
+            cases = _cases(disk, path, whole.get("tests") or [])
+    found = (row for case in cases or _file(disk, path) for row in _rows(*case, default, config))
+    return list(itertools.islice(found, MAX_ROWS + 1))
+
+
+def _cases(disk: Disk, path: str, tests: Any, may_include: bool = True) -> Iterator[tuple[str, Case]]:
+    for number, test in enumerate(tests if isinstance(tests, list) else [tests], 1):
+        place = f"{path}, test {number}"
+        if not isinstance(test, str):
+            yield place, _case(place, test)
+            continue
+        name = os.path.normpath(Path(path).parent / test.removeprefix(FILE))
+        if not may_include or "://" in test.removeprefix(FILE) or name.startswith(("/", "..")):
+            raise _refusal(place, test[:200])
+        for file in sorted(disk.root.glob(name)) or [disk.root / name]:
+            disk.keep(included := os.path.relpath(file, disk.root))
+            yield from _file(disk, included)
+
+
+def _file(disk: Disk, path: str) -> Iterator[tuple[str, Case]]:
+    data, suffix = disk.tasks_file(path), Path(path).suffix.lower()
+    if suffix in (".yaml", ".yml", ".json"):
+        yield from _cases(disk, path, read_yaml(path, data) or [], may_include=False)
+    elif suffix in (".csv", ".tsv", ".jsonl"):
+        for row in read_file(path, data, ("__expected", "__expected1")):
+            yield row.place, _case(row.place, row.cells if suffix == ".jsonl" else _from_table(row))
+    else:
+        raise _refusal(path, f"cases in a {suffix} file")
+
+
+def _from_table(row: Row) -> Json:
+    case: Json = {"vars": {}, "assert": []}
+    for column, cell in row.cells.items():
+        name = column.strip().lower()
+        if not name.startswith("__"):
+            case["vars"][column] = cell
+        elif is_blank(cell) or name.startswith(("__metadata", "__metric")):
+            pass
+        elif name.startswith("__expected"):
+            case["assert"].append(_from_cell(cell))
+        elif name in ("__description", "__threshold"):
+            case[name[2:]] = cell
+        else:
+            raise _refusal(row.place, f"the column {column}")
+    return case
+
+
+def _from_cell(cell: str) -> Json:
+    found = CELL.fullmatch(cell)
+    is_typed = found and (found[2] in TYPES or OTHER_TYPES.fullmatch(found[2]))
+    if not found or not is_typed or (found[3] is None and "-" not in found[2]):
+        return {"type": "equals", "value": cell}
+    value = found[3] and found[3].strip()
+    parts = [part.strip() for part in value.split(",")] if value and found[2] in LISTS else value
+    return {"type": (found[1] or "") + found[2], "value": parts}
+
+
+def _case(place: str, given: Any) -> Case:
+    try:
+        case = msgspec.convert(given, Case, strict=False)
+    except msgspec.ValidationError as error:
+        raise _refusal(place, str(error).replace("Object contains unknown field", "the field")) from None
+    if options := sorted(case.options.keys() - HARMLESS_OPTIONS):
+        raise _refusal(place, f"options.{options[0]}")
+    return case
+
+
+def _rows(place: str, case: Case, default: Case, config: Config) -> Iterator[Json]:
+    variables = default.vars | case.vars
+    if not variables:
+        raise InputError(f"{place} has no vars, so the agent would get no input")
+    expands = not (default.options | case.options).get("disableVarExpansion")
+    choices = [
+        value if expands and isinstance(value, list) and value and isinstance(value[0], str) else [value]
+        for value in variables.values()
+    ]
+    if math.prod(map(len, choices)) > MAX_ROWS:
+        raise InputError(f"{place} expands to more than {MAX_ROWS:,} cases")
+    if files := [value for values in choices for value in values if str(value).startswith(FILE)]:
+        raise _refusal(place, f"a var that is read from {files[0][:200]}")
+    for values in itertools.product(*choices):
+        known = dict(zip(variables, values, strict=True))
+        checks = [_assertion(place, check, known) for check in (*default.checks, *case.checks)]
+        if not checks:
+            raise InputError(f"{place} has no assertion, so any answer would pass it")
+        threshold = default.threshold if case.threshold is None else case.threshold
+        yield {"input": _input(place, known, config), "expected": checks, "threshold": threshold}
+
+
+def _input(place: str, variables: Json, config: Config) -> Any:
+    named = config.tasks.input
+    names = list(variables) if named == "input" else [named] if isinstance(named, str) else list(named)
+    if missing := [name for name in names if name not in variables]:
+        raise InputError(f"{place} has no var {missing[0]!r}", hint="Check [tasks] input.")
+    return variables[names[0]] if len(names) == 1 else {name: variables[name] for name in names}
+
+
+def _assertion(place: str, check: Json, variables: Json) -> Json:
+    def filled(value: Any) -> Any:
+        if not isinstance(value, str):
+            return [filled(item) for item in value] if isinstance(value, list) else value
+        rest = VARIABLE.sub(lambda found: "" if found[1] in variables else found[0], value)
+        if "{{" in rest or "{%" in rest or value.startswith(FILE):
+            raise _refusal(place, f"the value {value[:80]!r}")
+        return VARIABLE.sub(lambda found: as_text(variables[found[1]]), value)
+
+    if (kind := str(check.get("type"))).removeprefix("not-") not in TYPES:
+        raise _refusal(place, f"an assertion of type {kind[:80]}")
+    try:
+        assertion = msgspec.convert(check | {"value": filled(check.get("value"))}, Assertion)
+    except msgspec.ValidationError as error:
+        raise _refusal(place, str(error).replace("Object contains unknown field", "an assertion's")) from None
+    if why := problem(assertion):
+        raise _refusal(place, why)
+    return msgspec.to_builtins(assertion)  # type: ignore[no-any-return]
+
+
+def _refusal(place: str, what: str) -> InputError:
+    return InputError(
+        f"{place} has what harnessgit cannot honour: {what}",
+        hint="Take it out, or see docs/evals.md for what is supported.",
+    )

@@ -1,0 +1,86 @@
+"""A pytest suite, with each test as a task."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from harnessgit.config import Config
+from harnessgit.errors import InputError
+from harnessgit.evals import junit
+from harnessgit.evals.disk import Disk
+from harnessgit.execution.interpreter import find_interpreter
+
+PYTEST = ("python3", "-m", "pytest")
+OPTIONS = ("-p", "no:cacheprovider", "--rootdir=.", "--verbosity=-1", "--color=no")
+# A long traceback prints the test's decorators, and with them the parameters of the sealed tests.
+REPORTING = ("--tb=short", f"--junitxml={junit.REPORT}", "-o", "junit_logging=system-out")
+# With one of these a candidate could change what passing means.
+SETTINGS = (
+    "**/conftest.py",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.py",
+    "pytest",
+)
+COLLECT_SECONDS = 300
+
+
+def rows(disk: Disk, path: str, config: Config) -> list[dict[str, Any]]:
+    """This runs the suite's modules, as `pytest --collect-only` does."""
+    tests = _collect(disk.root, path, config)
+    files = {Path(test.partition("::")[0]) for test in tests}
+    fixtures = {disk.root / folder / "conftest.py" for file in files for folder in file.parents}
+    whole = [] if (disk.root / path).resolve() == disk.root.resolve() else [disk.root / path]
+    settings = [disk.root / name for name in SETTINGS if name.endswith((".ini", ".toml"))]
+    disk.keep_all([*(disk.root / file for file in files), *fixtures, *whole, *settings])
+    return [{"id": test, "input": test, "test": test, "tags": [test.partition("::")[0]]} for test in tests]
+
+
+def command(config: Config, row: dict[str, Any]) -> tuple[str, ...]:
+    return *junit.WRAPPER, *(config.grader.command or PYTEST), *OPTIONS, *REPORTING, f"./{row['test']}"
+
+
+def _collect(root: Path, path: str, config: Config) -> list[str]:
+    run = config.run
+    python = find_interpreter(
+        root, None if run.image or run.dockerfile else run.python, os.environ
+    ).executable
+    env = {
+        "PATH": f"{python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    # With no path, pytest goes by its own `testpaths`.
+    words = [*(config.grader.command or PYTEST), *OPTIONS, "--collect-only", *[f"./{path}"] * (path != ".")]
+    try:
+        done = subprocess.run(
+            words,
+            cwd=root,
+            env=_from_file(root, run.env_file) | dict(os.environ) | env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=COLLECT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise InputError(f"pytest could not list the tests in {path}: {error}") from None
+    if done.returncode not in (0, 5):  # 5: there are none
+        raise InputError(
+            f"pytest could not list the tests in {path}:\n{(done.stdout + done.stderr).strip()[-1500:]}",
+            hint=f"`{python} -m pytest --collect-only` must work. [run] python names another interpreter.",
+        )
+    named = (line for line in done.stdout.split("\n") if "::" in line)
+    return list(dict.fromkeys(line for line in named if os.path.isfile(root / line.partition("::")[0])))  # noqa: PTH113 (never raises)
+
+
+def _from_file(root: Path, name: str | None) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    return (
+        {key: value or "" for key, value in dotenv_values(root / name, encoding="utf-8-sig").items()}
+        if name
+        else {}
+    )

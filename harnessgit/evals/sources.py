@@ -1,0 +1,57 @@
+"""Tasks that are not in a file of rows, made into one."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from harnessgit.config import Config
+from harnessgit.errors import InputError
+from harnessgit.evals import folders, harbor, inspect_data, junit, openevolve, promptfoo, pytest_suite
+from harnessgit.evals.disk import Disk
+from harnessgit.store import Repo
+from harnessgit.store.imports import imported_tasks
+from harnessgit.tasks import MAX_BYTES
+
+MOST_IMPORTED = 20_000
+# With one task there is none to seal, so it is run again and again. 8 runs are enough for an interval.
+RERUNS = ["dev", *["val"] * 3, *["test"] * 8]
+SOURCES: dict[str, Callable[[Disk, str, Config], list[dict[str, Any]]]] = {
+    "pytest": pytest_suite.rows,
+    "junit": junit.rows,
+    "folders": folders.rows,
+    "harbor": harbor.rows,
+    "openevolve": openevolve.rows,
+    "inspect": inspect_data.rows,
+    "promptfoo": promptfoo.rows,
+}
+
+
+def gather(repo: Repo, disk: Disk, config: Config) -> bytes:
+    """As JSON Lines."""
+    if config.source == "imported":
+        return b"".join(_imported(repo))
+    rows = SOURCES[config.source](disk, config.tasks.paths[0], config)
+    if not rows:
+        raise InputError(f"{config.tasks.path} has no tasks of {config.source}", hint="See docs/evals.md.")
+    if len(rows) == 1 and config.grader.preset:
+        rows = [
+            rows[0] | {"id": f"run-{n}", "input": f"{rows[0]['input']} (run {n})", "split": split, "rerun": n}
+            for n, split in enumerate(RERUNS, 1)
+        ]
+    return msgspec.json.Encoder().encode_lines(rows)
+
+
+def _imported(repo: Repo) -> Iterator[bytes]:
+    """In the order of their hashes, so a cut is a fair sample."""
+    size = 0
+    for row in islice(imported_tasks(repo), MOST_IMPORTED):
+        if (size := size + len(row) + 1) > MAX_BYTES:
+            return
+        yield row + b"\n"
+    if not size:
+        raise InputError(
+            "there are no tasks: [tasks] has no path, and none was imported",
+            hint="Name a file in [tasks] path, or run `harnessgit import LOG`.",
+        )

@@ -1,0 +1,145 @@
+"""A new container for one trial, from the task's own image. Unlike a sandbox's, its root is writable."""
+
+import io
+import tarfile
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from docker.types import LogConfig, Mount  # type: ignore[import-untyped]
+
+from harnessgit.config import Run
+from harnessgit.errors import InputError
+from harnessgit.execution.connection import Broken, supervisor
+from harnessgit.execution.containers import ERRORS, ContainerConnection, connect, kernel_limits, our_label
+from harnessgit.execution.images import LentPython, build, lent_python, pulled
+from harnessgit.execution.place import Place
+from harnessgit.execution.program import Outcome, Program, to_outcome
+from harnessgit.execution.sandbox import WORKER_INSIDE, Gateway, our_binds, relay_for
+from harnessgit.execution.slot import GRACE
+from harnessgit.execution.workspace import Bind
+from harnessgit.records import EXECUTABLE, SYMLINK, File, digest
+
+HARNESS = Path("/harness")
+ANSWER = "/logs/agent/harnessgit-answer"
+
+
+@dataclass(frozen=True)
+class Room:
+    """What a task asks of its container."""
+
+    image: str | None
+    context: Mapping[str, File]  # to build it from, if it has no name
+    workdir: str | None
+    env: Mapping[str, str]
+    memory_mb: int
+    network: bool
+
+
+class TaskContainer:
+    def __init__(self, api: Any, name: str, connection: ContainerConnection, python: LentPython) -> None:
+        self._api, self._name, self._python = api, name, python
+        self.connection = connection
+
+    def put(self, files: Mapping[str, File], folders: Sequence[str] = ()) -> None:
+        """By their paths from the root."""
+        self._api.put_archive(self._name, "/", _archive(files, folders))
+
+    def run(self, command: Sequence[str], stdin: str, timeout: float, env: Mapping[str, str] = {}) -> Outcome:
+        """Whatever it started is ended with it."""
+        answer = env.get("HARNESSGIT_OUTPUT")
+        request = {"command": command, "stdin": stdin, "env": env, "answer": answer, "timeout": timeout}
+        return to_outcome(self.connection.ask(request, timeout + GRACE))
+
+    def run_harness(self, program: Program, files: Mapping[str, File], given: str, timeout: float) -> Outcome:
+        """It runs in the task's folder, so its own files are named by their full paths."""
+        self.put({f"{HARNESS.name}/{path}": file for path, file in files.items()}, ["logs", "logs/agent"])
+        command = [
+            str(HARNESS / word) if word.removeprefix("./") in files else word for word in program.command
+        ]
+        if program.entry:
+            start = [*self._python.command, "-I", "-S", "-B", "-X", "utf8", str(WORKER_INSIDE / "alone.py")]
+            command = [*start, program.entry, str(HARNESS), str(HARNESS / "src"), *self._python.packages]
+        return self.run(
+            command, given, timeout, {"HARNESSGIT_OUTPUT": ANSWER, "HARNESSGIT_HARNESS": str(HARNESS)}
+        )
+
+
+class TaskContainers:
+    """Shared by all workers."""
+
+    def __init__(self, run: Run) -> None:
+        self._api = connect(run, "Harbor's tasks need Docker", "Start Docker or set DOCKER_HOST.")
+        self._python: LentPython | None = None
+        self._images: dict[str, str] = {}
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    @contextmanager
+    def start(self, room: Room, place: Place, gateway: Gateway) -> Iterator[TaskContainer]:
+        """Raises Broken. The container ends with its connection, even if this process is killed."""
+        python = self._python = self._python or lent_python(place.python, place.packages)
+        inside = [
+            HARNESS / m.relative_to(place.root) if m.is_relative_to(place.root) else m for m in place.mounts
+        ]
+        binds = [*our_binds(gateway), *python.binds, *map(Bind, place.mounts, inside)]
+        env = {name: value for name, value in place.env.items() if name not in place.host_only}
+        try:
+            host = self._api.create_host_config(
+                mounts=[Mount(str(bind.target), str(bind.source), "bind", read_only=True) for bind in binds],
+                security_opt=["no-new-privileges"],
+                network_mode=None if room.network else "none",
+                auto_remove=True,
+                init=False,
+                log_config=LogConfig(type="none"),
+                **kernel_limits(room.memory_mb, place.processes),
+            )
+            name = self._api.create_container(
+                self._image(room),
+                entrypoint=[*python.command, *supervisor("", WORKER_INSIDE)[1:]],
+                environment={**room.env, **env},
+                working_dir=room.workdir,
+                labels=our_label(),
+                healthcheck={"test": ["NONE"]},
+                stdin_open=True,
+                host_config=host,
+            )["Id"]
+            with closing(ContainerConnection(self._api, name)) as connection:
+                limits = {"memory_mb": room.memory_mb, "processes": place.processes}
+                connection.ask({"python": None, "limits": limits, **relay_for(gateway)}, GRACE)
+                yield TaskContainer(self._api, name, connection, python)
+        except (*ERRORS, InputError) as error:
+            raise Broken(str(error)) from None
+
+    def close(self) -> None:
+        self._api.close()
+
+    def _image(self, room: Room) -> str:
+        key = room.image or digest(room.context)
+        with self._locks[key]:
+            if key not in self._images and room.image:
+                self._images[key] = pulled(self._api, room.image)
+            elif key not in self._images:
+                context = io.BytesIO(_archive(room.context))
+                self._images[key] = build(self._api, context, "Dockerfile", "the task's Dockerfile")
+        return self._images[key]
+
+
+def _archive(files: Mapping[str, File], folders: Sequence[str] = ()) -> bytes:
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w") as archive:
+        for name in folders:
+            member = tarfile.TarInfo(name)
+            member.type, member.mode = tarfile.DIRTYPE, 0o777
+            archive.addfile(member)
+        for name, file in files.items():
+            member = tarfile.TarInfo(name)
+            if file.mode == SYMLINK:
+                member.type, member.linkname = tarfile.SYMTYPE, file.data.decode(errors="surrogateescape")
+            else:
+                member.size, member.mode = len(file.data), 0o755 if file.mode == EXECUTABLE else 0o644
+            archive.addfile(member, io.BytesIO(file.data))
+    return data.getvalue()

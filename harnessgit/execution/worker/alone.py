@@ -1,0 +1,31 @@
+"""Calls a harness's function once. Its arguments are the entry, and the folders to import from."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import importlib
+import inspect
+import json
+import os
+import sys
+
+
+def main() -> None:
+    entry, *folders = sys.argv[1:]
+    sys.path[:0] = folders[:1]
+    sys.path += folders[1:]
+    module, _, name = entry.partition(":")
+    if module.endswith(".py"):
+        sys.path.insert(0, os.path.join(folders[0], os.path.dirname(module)))
+        module = os.path.basename(module)[:-3]
+    function = functools.reduce(getattr, name.split("."), importlib.import_module(module))
+    answer = function(sys.stdin.read())  # type: ignore[operator]
+    if inspect.iscoroutine(answer):
+        answer = asyncio.run(answer)
+    with open(os.environ["HARNESSGIT_OUTPUT"], "w", encoding="utf-8", errors="replace") as file:
+        file.write(answer if isinstance(answer, str) else json.dumps(answer, default=str))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Other tools' logs and formats: reading them in, and writing ours out."""

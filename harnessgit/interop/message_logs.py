@@ -1,0 +1,41 @@
+"""Conversations in OpenAI's and Anthropic's own shapes."""
+
+from typing import Any
+
+from harnessgit.interop.conversation import Conversation, logged, usage_of
+from harnessgit.models.messages import items, reply_items, request_items
+from harnessgit.records import Trace
+
+ITEM_TYPES = (
+    "function_call",
+    "function_call_output",
+    "reasoning",
+    "custom_tool_call",
+    "custom_tool_call_output",
+)
+
+
+def is_message(value: Any) -> bool:
+    return isinstance(value, dict) and ("role" in value or value.get("type") in ITEM_TYPES)
+
+
+def is_conversation(value: Any) -> bool:
+    match value:
+        case {"request": dict(), "response": dict()} | {"input": str(), "output": [{"type": _}, *_]}:
+            return True
+        case [first, *_] | {"messages": [first, *_]} | {"input": [first, *_]}:
+            return is_message(first)
+    return False
+
+
+def read_conversation(value: Any) -> Trace:
+    """A list of messages, a request that holds them, or a request with its response."""
+    conversation = Conversation()
+    if isinstance(value, list):
+        return logged(conversation.add(items("user", value)).finished())
+    request = value["request"] if isinstance(value.get("request"), dict) else value
+    reply = value["response"] if isinstance(value.get("response"), dict) else value
+    conversation.add(request_items(request)).end_reply()
+    if reply is not value or "messages" not in value:
+        conversation.add(reply_items(reply)).end_reply(**usage_of(reply))
+    return logged(conversation.finished(), value.get("id"))

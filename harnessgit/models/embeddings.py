@@ -1,0 +1,66 @@
+"""Sentence embeddings from a local ONNX model. They cost nothing, and no text leaves the machine."""
+
+import io
+import os
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from harnessgit.errors import InputError, Outage
+
+WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+MAX_TOKENS = 256
+
+
+def is_installed() -> bool:
+    return all(map(find_spec, ("huggingface_hub", "onnxruntime", "tokenizers")))
+
+
+def embed(model: str, root: Path, texts: Sequence[str]) -> bytes:
+    """A row of length 1 for each text, as NumPy saves an array. `model` is a folder, or a name on the hub."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or onnxruntime reports usage to its maker
+    import numpy as np
+    import onnxruntime  # type: ignore[import-untyped]
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer.from_file(_find(model, root, ["tokenizer.json"])).compile()
+    session = onnxruntime.InferenceSession(_find(model, root, WEIGHTS), providers=["CPUExecutionProvider"])
+    rows = []
+    for text in texts:  # one by one, so nothing is padded
+        ids = np.array([tokenizer.encode(text, padding=None).ids[:MAX_TOKENS]], np.int64)
+        offered = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        mean = session.run(None, {one.name: offered[one.name] for one in session.get_inputs()})[0][0].mean(
+            axis=0
+        )
+        rows.append(mean / max(float(np.linalg.norm(mean)), 1e-9))
+    np.save(saved := io.BytesIO(), np.array(rows, np.float32))
+    return saved.getvalue()
+
+
+def read(saved: bytes) -> Any:
+    import numpy as np
+
+    return np.load(io.BytesIO(saved))
+
+
+def _find(model: str, root: Path, names: Sequence[str]) -> Path:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    for name in names:
+        if (root / model).is_dir():
+            if (root / model / name).is_file():
+                return root / model / name
+            continue
+        try:
+            return Path(hf_hub_download(model, name))
+        except RemoteEntryNotFoundError:
+            continue
+        except Exception as error:  # the hub's client raises its own errors, its HTTP library's, and OSError
+            raise Outage(f"{name} of {model} could not be fetched for [search] embeddings: {error}") from None
+    raise InputError(f"[search] embeddings: {model} has no {' or '.join(names[:2])}")

@@ -1,0 +1,173 @@
+"""One trial of an eval that was written for another tool."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from harnessgit.errors import Cancelled
+from harnessgit.evals import folders, harbor, junit, openevolve, pytest_suite
+from harnessgit.execution import Outcome, Program, remove_tree
+from harnessgit.execution.connection import Broken, Connection
+from harnessgit.graders import GraderError
+from harnessgit.models import Rules, Traffic
+from harnessgit.records import EXECUTABLE, File, Snapshot
+from harnessgit.runner.site import Site
+from harnessgit.runner.station import Station
+
+Row = dict[str, Any]
+TEMPLATE = re.compile(r"\$\{(\w+)(?::-(.*?))?\}")
+VERIFIER_SECONDS = 600.0  # Harbor's default
+
+
+class Ran(NamedTuple):
+    outcome: Outcome
+    traffic: Traffic
+    # What a runner would have answered. It is asked only if the outcome is sound, and may raise GraderError.
+    answer: Callable[[], Any] = lambda: None
+
+
+class Presets:
+    def __init__(self, site: Site, station: Station, directory: Path) -> None:
+        self.site, self.project, self.station = site, site.project, station
+        self.config, self.files = site.project.config, site.project.pins.grader
+        self._directory = directory
+        self._connection: Connection | None = None
+        self._is_interrupted = False
+
+    def run(self, snapshot: Snapshot, row: Row, rules: Rules) -> Ran:
+        run = {"folders": self._folders, "harbor": self._harbor, "openevolve": self._openevolve}
+        return run.get(self.config.source, self._test)(snapshot, row, rules)
+
+    def interrupt(self) -> None:
+        self._is_interrupted = True
+        if connection := self._connection:
+            connection.hang_up()
+
+    @property
+    def _harness(self) -> Program:
+        return Program(self.config.harness.entry, self.config.harness.command)
+
+    def _test(self, snapshot: Snapshot, row: Row, rules: Rules) -> Ran:
+        is_pytest = self.config.source == "pytest"
+        words = (
+            pytest_suite.command(self.config, row)
+            if is_pytest
+            else junit.command(self.config.grader.command, row)
+        )
+        folder = self.project.overlay(snapshot, self.files)
+        outcome, traffic = self.station.run(folder, Program(command=words), "", rules)
+        if outcome.cause:
+            return Ran(outcome, traffic)
+        try:
+            cases = junit.cases_in(outcome.output)
+        except ValueError as error:
+            return Ran(_crashed(outcome, f"the report cannot be read: {error}"), traffic)
+        own = [case for case in cases if case.get("classname")] if is_pytest else junit.own_cases(cases, row)
+        if not own:  # as when the harness cannot be imported
+            said = junit.grade(cases)["feedback"] if is_pytest else ""
+            return Ran(_crashed(outcome, f"the test did not run\n{said}".strip()), traffic)
+        if any(case not in own and not junit.is_left_out(case) for case in cases):
+            # The command ran other tests too, and they may be sealed.
+            unsaid = (msgspec.structs.replace(call, request=None, reply=None) for call in traffic.calls)
+            traffic = replace(traffic, calls=tuple(unsaid))
+        return Ran(replace(outcome, output=None, stdout="", stderr=""), traffic, lambda: junit.grade(own))
+
+    def _openevolve(self, snapshot: Snapshot, row: Row, rules: Rules) -> Ran:
+        folder = self.project.overlay(snapshot, self.files | openevolve.runner_files())
+        outcome, traffic = self.station.run(
+            folder, Program(openevolve.ENTRY, keywords=True), {"task": row}, rules
+        )
+        answer = outcome.output
+        if not outcome.cause and openevolve.is_failure(answer):
+            outcome = _crashed(outcome, f"the evaluator says that the program failed: {answer}"[:2000])
+        return Ran(outcome, traffic, lambda: openevolve.grade(answer, row["features"]))
+
+    def _folders(self, snapshot: Snapshot, row: Row, rules: Rules) -> Ran:
+        start, check = folders.parts(self.files, row["folder"])
+        folder = self.project.overlay(snapshot, start)
+        outcome, traffic = self.station.run(folder, self._harness, row["instruction"], rules)
+        if outcome.cause:
+            return Ran(outcome, traffic)
+        try:
+            left = self.station.slot.capture(self._directory)
+            entries = {
+                path: one for path, one in left.entries.items() if not f"{path}/".startswith(folders.CHECK)
+            }
+            folder = self.project.overlay(
+                Snapshot(left.id, entries, left.read),
+                {folders.CHECK + name: one for name, one in check.items()},
+            )
+            program = Program(command=folders.check_command(check))
+            checked, _ = self.station.run(folder, program, "", Rules(rules.meter))
+        finally:
+            remove_tree(self._directory)
+        if checked.cause in ("sandbox", "outage"):
+            return Ran(checked, traffic)
+        said = (f"{checked.stdout}{checked.stderr}".strip() or checked.error)[-4000:]
+        return Ran(
+            outcome, traffic, lambda: {"score": not checked.cause, "feedback": said, "output": outcome.output}
+        )
+
+    def _harbor(self, snapshot: Snapshot, row: Row, rules: Rules) -> Ran:
+        self.station.line.begin(rules)
+        try:
+            outcome, tested = self._in_container(snapshot, row)
+        except Broken as error:
+            outcome, tested = Outcome(cause="sandbox", error=f"docker: {error}"), Outcome()
+        finally:
+            traffic = self.station.line.end()
+        if self._is_interrupted:
+            raise Cancelled
+
+        def answer() -> Any:
+            if tested.cause:
+                raise GraderError(f"its tests did not end well: {tested.error}")
+            return harbor.grade(tested.output, tested.stderr) | {"output": outcome.output}
+
+        return Ran(outcome, traffic, answer)
+
+    def _in_container(self, snapshot: Snapshot, row: Row) -> tuple[Outcome, Outcome]:
+        """How the agent ended, and how the tests did."""
+        from harnessgit.execution.task_containers import Room
+
+        assert self.site.containers
+        settings, place = msgspec.convert(row["settings"], harbor.Settings), self.station.place
+        task, wants = folders.under(self.files, row["folder"]), settings.environment
+
+        def filled(env: dict[str, str]) -> dict[str, str]:
+            return {k: TEMPLATE.sub(lambda m: place.env.get(m[1], m[2] or ""), v) for k, v in env.items()}
+
+        room = Room(
+            wants.docker_image,
+            folders.under(task, "environment"),
+            wants.workdir,
+            filled(wants.env),
+            wants.memory_mb or place.memory_mb,
+            place.network and wants.allow_internet and wants.network_mode == "public",
+        )
+        files = {path: File(snapshot.read(blob), mode) for path, (blob, mode) in snapshot.entries.items()}
+        tests = {name: File(one.data, EXECUTABLE) for name, one in task.items() if name.startswith("tests/")}
+        seconds = min(settings.agent.timeout_sec or self.station.timeout, self.station.timeout)
+        with self.site.containers.start(
+            room, place, (self.site.gateway.port, self.site.gateway.socket)
+        ) as box:
+            self._connection = box.connection
+            if self._is_interrupted:
+                raise Cancelled
+            outcome = box.run_harness(self._harness, files, row["instruction"], seconds)
+            if outcome.cause:
+                return outcome, Outcome()
+            box.run(harbor.CLEAR, "", VERIFIER_SECONDS)  # whatever the agent left there
+            box.put(tests, ["logs/verifier"])
+            verifier = settings.verifier
+            return outcome, box.run(
+                harbor.TEST, "", verifier.timeout_sec or VERIFIER_SECONDS, filled(verifier.env)
+            )
+
+
+def _crashed(outcome: Outcome, error: str) -> Outcome:
+    return replace(outcome, output=None, stdout="", cause="crash", error=error)

@@ -1,0 +1,180 @@
+"""RHO: rerun a few hard and varied tasks, diagnose them, and keep an edit if it is preferred.
+
+Pan et al., arXiv 2606.05922.
+"""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from harnessgit.errors import InputError
+from harnessgit.graders.preference import PREFERENCE
+from harnessgit.proposers.quoting import short
+from harnessgit.proposers.retelling import retold
+from harnessgit.records import Trace
+from harnessgit.search import blocks
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Embed, Measure, Propose, Steps
+from harnessgit.search.settings import Count, Share
+
+EXHAUSTED = 1e-10
+FINGERPRINT = """\
+Read this past run of an agent. Say how hard its task is for the agent, from 0 to 10. Then describe in one
+sentence what kind of task it is and what makes it hard, with no name or value that is particular to it.
+Answer with JSON like {"difficulty": 7, "fingerprint": "..."}.
+"""
+DIAGNOSE = """\
+These are runs of one agent on one task, and nobody knows the right answer. Diagnose them in two ways.
+Validation: read each run alone, and find where it goes against its tools' results or the task.
+Consistency: find where the runs disagree with each other, in what they do or in what they answer.
+Then give a severity from 0 (nothing is wrong) to 1, and a direction for a general change to the agent's
+prompts, tools or code. Answer with JSON like this:
+
+{"validation": "...", "consistency": "...", "severity": 0.5, "direction": "..."}
+"""
+
+
+class Fingerprint(msgspec.Struct):
+    difficulty: Annotated[float, msgspec.Meta(ge=0, le=10)]
+    fingerprint: str
+
+
+class Diagnosis(msgspec.Struct):
+    severity: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    validation: str = ""
+    consistency: str = ""
+    direction: str = ""
+
+
+def rho(
+    search: Search,
+    *,
+    pool: Count = 200,
+    coreset: Count = 10,
+    theta: Share = 0.7,
+    rollouts: Count = 3,
+    proposals: Count = 3,
+) -> Steps[str]:
+    blocks.need_model(search, "read and diagnose runs")
+    blocks.need_briefs(search, "act on a diagnosis")
+    if not search.has_encoder:
+        raise InputError(
+            "it needs a model for embeddings", hint='Install the extra: pip install "harnessgit[onnx]".'
+        )
+    if search.grader != "preference":
+        search.skip('Candidates are compared by their scores, since [grader] kind is not "preference".')
+    spare = search.trials_left - 2 * len(search.val)  # the finalist and the base must still run val
+    size = int(min(coreset, max(1, spare // (rollouts + proposals) if spare < 1e9 else coreset)))
+    tasks = yield from _coreset(search, search.dev[:pool], size, theta, spare - size * (rollouts + proposals))
+    if not tasks:
+        search.skip("No task was chosen, since none of the model's fingerprints could be read.")
+        return "judged"
+    yield from blocks.measure_repeats(search, search.root, tasks, rollouts)
+    guidance = yield from _diagnoses(search, tasks, rollouts)
+    request = Propose((search.root,), tuple(tasks), guidance, hide=("traces", "attempts"))
+    children: list[int] = []
+    for _ in range(min(proposals, search.candidates_left)):
+        children += filter(None, [(yield request)])
+    yield [Measure(child, tuple(tasks)) for child in children]
+    preferences = {child: [_preference(search, child, task) for task in tasks] for child in children}
+    winner = most_preferred(preferences)
+    for child in children:
+        if child != winner:
+            search.decide(child, "dropped")
+        else:
+            yield from blocks.settle(search, child, True, tasks)
+    said = ", ".join(f"{fmean(values):+z.2f} for {child}" for child, values in preferences.items())
+    search.notes["coreset"] = f"Preference over the original on {len(tasks)} dev tasks: {said or 'none'}."
+    return "judged"
+
+
+def qualities(difficulties: Sequence[float], theta: float) -> Any:
+    hardness = np.maximum(np.asarray(difficulties, float) / 10, 0.1)
+    return (hardness / hardness.max()) ** (theta / (2 * (1 - theta)))
+
+
+def choose(difficulties: Sequence[float], vectors: Any, size: int, theta: float = 0.7) -> list[int]:
+    """Greedy MAP for a determinantal point process. It computes only the kernel's picked rows."""
+    if theta >= 1:
+        return sorted(range(len(difficulties)), key=lambda one: -difficulties[one])[:size]
+    vectors = np.asarray(vectors, float)
+    # Normalised again in full precision, so that nothing is left of a duplicate.
+    scaled = (
+        qualities(difficulties, theta)[:, None] * vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    )
+    gains, factors, picked = (scaled**2).sum(axis=1), np.zeros((size, len(scaled))), list[int]()
+    while len(picked) < size and gains.max() > EXHAUSTED:
+        best = int(np.argmax(gains >= gains.max() * (1 - blocks.TIE)))
+        factors[len(picked)] = (scaled @ scaled[best] - factors[:, best] @ factors) / np.sqrt(gains[best])
+        gains -= factors[len(picked)] ** 2
+        picked.append(best)
+        gains[picked] = 0
+    return picked
+
+
+def most_preferred(preferences: dict[int, list[float]]) -> int | None:
+    """None unless one is preferred to the original."""
+    best = max(preferences, key=lambda child: fmean(preferences[child]), default=None)
+    return best if best is not None and fmean(preferences[best]) > blocks.TIE else None
+
+
+def _coreset(search: Search, pool: Sequence[str], size: int, theta: float, spare: float) -> Steps[list[str]]:
+    past = {task: trace for task in pool if (trace := search.read.imported(task))}
+    unlogged = [task for task in pool if task not in past][: int(min(len(pool), max(size, spare)))]
+    yield from blocks.measure(search, search.root, unlogged)
+    past |= {task: search.read.trace(search.root, task, 0) for task in unlogged}
+    read = yield from blocks.ask_json(
+        [f"{FINGERPRINT}\n{_told(trace)}" for trace in past.values()], Fingerprint
+    )
+    known = {task: found for task, found in zip(past, read, strict=True) if found}
+    if not known:
+        return []
+    vectors = yield Embed(tuple(found.fingerprint for found in known.values()))
+    return [
+        list(known)[one]
+        for one in choose([found.difficulty for found in known.values()], vectors, size, theta)
+    ]
+
+
+def _diagnoses(search: Search, tasks: list[str], rollouts: int) -> Steps[str]:
+    def runs(task: str) -> str:
+        traces = (search.read.trace(search.root, task, repeat) for repeat in range(rollouts))
+        return "".join(
+            f"\n## Run {n}\n\n{_told(one)}\n" for n, one in enumerate(traces, 1) if one.state != "void"
+        )
+
+    read = yield from blocks.ask_json([DIAGNOSE + runs(task) for task in tasks], Diagnosis)
+    found = sorted(
+        ((one, task) for one, task in zip(read, tasks, strict=True) if one),
+        key=lambda pair: -pair[0].severity,
+    )
+    if len(found) < len(tasks):
+        search.skip("Some of the model's diagnoses could not be read.")
+    lines = ["A model diagnosed several runs of each task, and may be wrong. The most severe are first.\n"]
+    for one, task in found:
+        lines += [
+            blocks.task_text(search, task),
+            f"  - Severity: {one.severity:g}",
+            f"  - Within the runs: {short(one.validation, 1000)}",
+            f"  - Between the runs: {short(one.consistency, 1000)}",
+            f"  - Direction: {short(one.direction, 1000)}",
+        ]
+    return "\n".join(lines)
+
+
+def _told(trace: Trace) -> str:
+    return "\n".join(retold(trace))
+
+
+def _preference(search: Search, child: int, task: str) -> float:
+    """From -10 to 10. One that could not be read is 0, and a crash is a clear loss."""
+    ours, theirs = (search.results[one][task][0] for one in (child, search.root))
+    if ours.score is None or theirs.score is None:
+        return 0.0
+    if search.grader == "preference" and PREFERENCE in ours.metrics:
+        return ours.metrics[PREFERENCE] - theirs.metrics.get(PREFERENCE, 0.0)
+    width = 0.5 if search.grader == "preference" else 1.0
+    return 10 * (search.share(ours.score) - search.share(theirs.score)) / width

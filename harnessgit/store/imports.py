@@ -1,0 +1,96 @@
+"""Imported runs, and their inputs as tasks. Files are named by their content, so clones merge by union."""
+
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+import msgspec
+from filelock import FileLock
+
+from harnessgit.errors import InputError
+from harnessgit.records import Trace
+from harnessgit.store.checkout import EMAIL, NAME, GitFailed
+from harnessgit.store.recorder import private_ref
+from harnessgit.store.repo import Repo
+
+IMPORTED = "imported"  # stands where a campaign's or a candidate's name would
+REF = private_ref(IMPORTED)
+MAX_RUNS = 500_000
+
+
+def _path(folder: str, task: str, run: str = "") -> str:
+    return f"{folder}/{task[:2]}/{task}{run and '-'}{run}.json"
+
+
+def _files(repo: Repo, folder: str) -> Iterator[tuple[str, str]]:
+    """The name and the blob of each, in order."""
+    tip = repo.resolve(REF)
+    for path, _, entry in repo.differences(None, repo.find(tip, folder) if tip else None):
+        if entry:
+            yield path.rpartition("/")[2].removesuffix(".json"), entry.blob
+
+
+def imported_tasks(repo: Repo) -> Iterator[bytes]:
+    """A row of JSON for each, in the order of their hashes."""
+    return (repo.read(blob) for _, blob in _files(repo, "tasks"))
+
+
+def imported_runs(repo: Repo) -> Iterator[tuple[str, str]]:
+    """The id of each run's task, and the blob of its trace."""
+    return ((name.partition("-")[0], blob) for name, blob in _files(repo, "traces"))
+
+
+def read_run(repo: Repo, task: str, run: str) -> Trace | None:
+    tip = repo.resolve(REF)
+    blob = tip and repo.find(tip, _path("traces", task, run))
+    return msgspec.json.decode(repo.read(blob), type=Trace) if blob else None
+
+
+class Importer:
+    """Counts what is new."""
+
+    def __init__(self, repo: Repo, stream: IO[bytes]) -> None:
+        self.traces = self.tasks = 0
+        self._stream, self._tip = stream, repo.resolve(REF)
+        self._runs = {int(name[-16:], 16) for name, _ in _files(repo, "traces")}
+        self._tasks = {int(name, 16) for name, _ in _files(repo, "tasks")}
+
+    def add_run(self, task: str, run: str, trace: bytes) -> None:
+        if int(run, 16) not in self._runs:
+            if len(self._runs) >= MAX_RUNS:
+                raise InputError(f"a repo holds at most {MAX_RUNS:,} imported runs", hint="Import a sample.")
+            self._write(_path("traces", task, run), trace)
+            self._runs.add(int(run, 16))
+            self.traces += 1
+
+    def add_task(self, task: str, row: bytes) -> None:
+        if int(task, 16) not in self._tasks:
+            self._write(_path("tasks", task), row)
+            self._tasks.add(int(task, 16))
+            self.tasks += 1
+
+    def _write(self, path: str, data: bytes) -> None:
+        if not self.traces + self.tasks:
+            start = f"commit {REF}\ncommitter {NAME} <{EMAIL}> {int(time.time())} +0000\n"
+            parent = f"from {self._tip}\n" if self._tip else ""
+            self._stream.write(f"{start}data <<END\nImport runs\nEND\n{parent}".encode())
+        self._stream.write(b"M 100644 inline %s\ndata %d\n%s\n" % (path.encode(), len(data), data))
+
+
+@contextmanager
+def importing(repo: Repo) -> Iterator[Importer]:
+    """One pack and one commit, through `git fast-import`. If the work stops short, what was added stays."""
+    command = ["git", "-c", "pack.compression=1", "fast-import", "--quiet"]
+    pipes = subprocess.PIPE
+    with FileLock(repo.cache / "import.lock"):
+        git = subprocess.Popen(command, cwd=repo.top, stdin=pipes, stderr=pipes, start_new_session=True)
+        assert git.stdin
+        try:
+            with suppress(BrokenPipeError):  # then git says why
+                yield Importer(repo, git.stdin)
+        finally:
+            _, said = git.communicate()
+        if git.returncode:
+            raise GitFailed("fast-import", said.decode(errors="replace").strip())
