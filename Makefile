@@ -27,7 +27,7 @@ lint: $(READY) $(NODE_READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	for example in harnessgit/examples/*/; do MYPYPATH=$$example $(BIN)/mypy --explicit-package-bases $$(find $$example -name "*.py" -not -path "*/project/*") || exit; done
+	for example in harnessgit/examples/*/; do MYPYPATH=$$example $(BIN)/mypy --explicit-package-bases $$(find $$example -name "*.py") || exit; done
 	$(BIN)/lint-imports
 	npm --prefix vscode-extension run --silent lint
 

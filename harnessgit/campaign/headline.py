@@ -42,7 +42,7 @@ def headline(status: Status) -> str:
         return f"no candidate {missed} on val, of {status.spent.candidates} tried"
     flips = f"{effects.fixed} fixed, {effects.broken} broken" + ", as scored by a judge" * bool(status.judge)
     if status.basis == "preference":
-        flips = f"a judge preferred it on {effects.fixed} and the base on {effects.broken}"
+        flips = f"{effects.fixed} won, {effects.broken} lost" + ", as a judge saw them" * (not gain)
     if status.goal == "cost":
         return _for_cost(status, effects, flips)
     if effects.cost_change:
@@ -51,14 +51,11 @@ def headline(status: Status) -> str:
         size, ends = amount(gain.estimate, bounds), interval(gain, lambda end: points(end, bounds))
         if status.basis == "reruns":
             return f"there is no sealed test; measured afresh in {count(gain.tasks, 'run')}, {size}{ends}"
+        tasks = count(gain.tasks, "sealed task")
         if status.basis == "preference":
-            said = (
-                "preferred by a judge"
-                if status.verdict == "improved"
-                else "not shown to be preferred by a judge"
-            )
-            size = f"{said}: {size} of preference"
-        return f"{size} on {count(gain.tasks, 'sealed task')}{ends}, {flips}"
+            doubt = "not shown to be " * (status.verdict != "improved")
+            return f"{doubt}preferred by a judge on {tasks}: {size} of preference{ends}, {flips}"
+        return f"{size} on {tasks}{ends}, {flips}"
     if effects.split == "test":
         return "the sealed test could not be scored"
     lead = "" if effects.selection_gain is None else f"leads by {amount(effects.selection_gain, bounds)}, "

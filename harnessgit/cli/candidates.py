@@ -8,6 +8,7 @@ from harnessgit.campaign.findings import Ablation, Matrix, tables
 from harnessgit.campaign.headline import dollars, headline, word
 from harnessgit.campaign.views import Row, Status
 from harnessgit.cli.output import Part, columns, out, say, state, text
+from harnessgit.evidence.wording import count
 from harnessgit.models.transcript import transcript, turns_of
 from harnessgit.records import SPLITS, Score, Split, as_text
 from harnessgit.store import one_line
@@ -61,7 +62,7 @@ def _tree(rows: list[Row]) -> Iterator[tuple[str, Row]]:
         yield first + node, row
         if children[row.id]:
             heir = max(reversed(children[row.id]), key=lambda child: weight[child.id])
-            ends = weight[heir.id] == 1  # all of its children are leaves
+            ends = not any(children[child.id] for child in children[row.id])
             waiting += [] if ends else [(rest, rest, heir)]
             others = [child for child in children[row.id] if ends or child is not heir]
             for child in reversed(others):
@@ -150,12 +151,8 @@ def print_runs(name: str, runs: list[Run], total: int, sealed: int) -> None:
     if runs:
         worst_first = sorted(runs, key=lambda run: (run.split or "", run.trace.score or 0, run.trace.task))
         columns(map(row, worst_first), header=("task", "split", "score", "input -> output"))
-    listed = (
-        f"{len(runs):,}"
-        + f" of {total:,}" * (total > len(runs))
-        + (" runs" if name == IMPORTED else " trials")
-    )
-    say((f"{listed}, and {sealed:,} sealed ones. `harnessgit trace {name} TASK` shows one.", "dim"))
+    listed = f"{len(runs):,} of " * (total > len(runs)) + count(total, "run" if name == IMPORTED else "trial")
+    say((f"{listed}, and {count(sealed, 'sealed one')}. `harnessgit trace {name} TASK` shows one.", "dim"))
 
 
 def print_run(run: Run) -> None:

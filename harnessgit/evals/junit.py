@@ -16,6 +16,7 @@ REPORT = "harnessgit-junit.xml"
 # A failed test is no crash, so the runner's exit status is set aside. No older report is ever read.
 WRAPPER = ("sh", "-c", f'rm -rf {REPORT}; "$@" >&2; cat {REPORT} > "$HARNESSGIT_OUTPUT"', "sh")
 PLACEHOLDER = re.compile(r"\{(report|name|pattern|classname|file)\}")
+BANNER = re.compile(r"^-+ Captured \w+ -+$", re.MULTILINE)  # pytest's
 MAX_FEEDBACK = 6000
 
 
@@ -72,7 +73,7 @@ def grade(cases: Sequence[Element]) -> dict[str, Any]:
     return {
         "score": _number(given[-1]) if given else not faults,
         "feedback": "\n".join(said)[-MAX_FEEDBACK:],
-        "output": printed.strip()[-MAX_FEEDBACK:] or ("failed" if faults else "passed"),
+        "output": BANNER.sub("", printed).strip()[-MAX_FEEDBACK:] or ("failed" if faults else "passed"),
     }
 
 

@@ -19,8 +19,10 @@ from harnessgit.records import Record, Trace
 
 if sys.version_info >= (3, 14):
     import zipfile
+
+    from compression.zstd import ZstdError
 else:
-    from backports.zstd import zipfile  # Inspect's members use Zstandard
+    from backports.zstd import ZstdError, zipfile  # Inspect's members use Zstandard
 
 CHUNK = 2**20
 # A file may hold anything where its format has a list, a mapping or a number.
@@ -73,7 +75,7 @@ def _file(path: Path, spool: Spool) -> Iterator[Found | Skipped]:
         else:
             with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
                 yield from log.read(file)
-    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, ZstdError) as error:
         yield Skipped(file=str(path), line=log.line, reason=f"the file is cut off or damaged: {error}")
 
 

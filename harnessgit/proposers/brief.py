@@ -185,6 +185,8 @@ class Brief:
                 "decide what is kept."
             )
         yield ""
+        if project.basis == "preference":  # nothing says which answers are wrong
+            return
         patterns = failure_patterns(project, self.focus, lambda value: short(value, 40))
         if lines := [f"- {name}: {'; '.join(found)}." for name, found in patterns.items() if found]:
             yield "\n".join(lines) + "\n"

@@ -1,4 +1,4 @@
-"""Has the real Inspect, OpenTelemetry and OpenInference packages log one run. It runs in their environment."""
+"""Has the real Inspect, OpenTelemetry and OpenInference packages log one run, in their environment."""
 
 import json
 import os
