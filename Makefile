@@ -23,11 +23,12 @@ bench-search: $(READY)
 	$(BIN)/python -m pip install --quiet --group bench
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.benchmarks.search --plot docs/images/search.png
 
+# The coder example's project/ is what its tasks edit, and no source.
 lint: $(READY) $(NODE_READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	for example in harnessgit/examples/*/; do MYPYPATH=$$example $(BIN)/mypy --explicit-package-bases $$(find $$example -name "*.py") || exit; done
+	for example in harnessgit/examples/*/; do MYPYPATH=$$example $(BIN)/mypy --explicit-package-bases $$(find $$example -name "*.py" -not -path "*/project/*") || exit; done
 	$(BIN)/lint-imports
 	npm --prefix vscode-extension run --silent lint
 

@@ -1,7 +1,7 @@
 """`export`: a candidate's trials, or the imported runs, in other tools' formats. Sealed ones stay."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -11,6 +11,13 @@ from harnessgit.campaign.imported import Selection
 from harnessgit.campaign.views import View
 from harnessgit.errors import InputError
 from harnessgit.interop import atif, result_files
+
+# How our own files begin. Any other may be the user's tasks or logs.
+STARTS = {
+    "atif": b'{"schema_version":"ATIF',
+    "csv": b"candidate,task,split,",
+    "junit": b'<?xml version="1.0" encoding="utf-8"?>\n<testsuites>',
+}
 
 
 class Exported(View, frozen=True, kw_only=True):
@@ -22,39 +29,58 @@ class Exported(View, frozen=True, kw_only=True):
 
 
 def export(chosen: Selection, format: str, output: Path, agent: str) -> Exported:
-    if not chosen.count:
-        raise InputError(
-            f"{chosen.name} has no trial of a dev or val task", hint="`harnessgit eval` runs them."
-        )
-    suffix = output.suffix.lower()
-    if format == "atif" and suffix not in (".json", ".jsonl"):
-        output.mkdir(parents=True, exist_ok=True)
-        for run in chosen.runs:
-            name = re.sub(r"[^\w-]+", "_", run.trace.task, flags=re.ASCII)[:60]
-            text = msgspec.json.format(_trajectory(chosen, run, agent))
-            (output / f"{name}-{run.repeat}-{run.hash[:12]}.json").write_text(f"{text}\n", encoding="utf-8")
-    elif format == "atif" and suffix == ".json" and chosen.count > 1:
+    parts, suffix = texts(chosen, format, agent), output.suffix.lower()
+    if format == "atif" and suffix == ".json" and chosen.count > 1:
         raise InputError(
             f"an ATIF file holds one run, and {chosen.name} has {chosen.count:,}",
             hint="Name a folder or a .jsonl file, or choose one with --task.",
         )
-    else:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with output.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(_texts(chosen, format, agent))
+    try:
+        if format == "atif" and suffix not in (".json", ".jsonl"):
+            _write_folder(chosen, output, agent)
+        else:
+            _write_file(parts, output, STARTS[format])
+    except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise InputError(
+            f"cannot write {output}: {error.strerror}", hint="Give --output another name."
+        ) from None
     return Exported(
         candidate=chosen.name, format=format, output=str(output), traces=chosen.count, sealed=chosen.sealed
     )
 
 
-def _texts(chosen: Selection, format: str, agent: str) -> Iterator[str]:
-    results = (result_files.Result(run.trace, run.split, run.repeat, run.usd) for run in chosen.runs)
+def texts(chosen: Selection, format: str, agent: str) -> Iterable[str]:
+    """The parts of one file. They are made as they are needed."""
+    if not chosen.count:
+        raise InputError(
+            f"{chosen.name} has no trial of a dev or val task", hint="`harnessgit eval` runs them."
+        )
     if format == "atif":
-        yield from (f"{_trajectory(chosen, run, agent)}\n" for run in chosen.runs)
-    elif format == "csv":
-        yield from result_files.csv_lines(chosen.name, results)
-    else:
-        yield result_files.junit_text(chosen.name, results, chosen.top)
+        return (f"{_trajectory(chosen, run, agent)}\n" for run in chosen.runs)
+    results = (result_files.Result(run.trace, run.split, run.repeat, run.usd) for run in chosen.runs)
+    if format == "csv":
+        return result_files.csv_lines(chosen.name, results)
+    return [result_files.junit_text(chosen.name, results, chosen.top)]
+
+
+def _write_file(parts: Iterable[str], output: Path, start: bytes) -> None:
+    if output.is_file():
+        with output.open("rb") as old:
+            if old.read(len(start)) not in (b"", start):
+                raise InputError(
+                    f"{output} exists and is no earlier export", hint="Give --output another name."
+                )
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with output.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(parts)
+
+
+def _write_folder(chosen: Selection, output: Path, agent: str) -> None:
+    output.mkdir(parents=True, exist_ok=True)
+    for run in chosen.runs:
+        name = re.sub(r"[^\w-]+", "_", run.trace.task, flags=re.ASCII)[:60]
+        text = msgspec.json.format(_trajectory(chosen, run, agent))
+        (output / f"{name}-{run.repeat}-{run.hash[:12]}.json").write_text(f"{text}\n", encoding="utf-8")
 
 
 def _trajectory(chosen: Selection, run: Run, agent: str) -> str:

@@ -55,7 +55,7 @@ def import_(files: tuple[Path, ...]) -> Answer:
     type=Path,
     required=True,
     metavar="PATH",
-    help="A file. For ATIF, a folder or a .jsonl file.",
+    help="A file, or for ATIF a folder; - is stdout.",
 )
 @click.option("--task", metavar="ID", help="Only this task.")
 def export(candidate: str | None, format: str, output: Path, task: str | None) -> Answer:
@@ -71,6 +71,11 @@ def export(candidate: str | None, format: str, output: Path, task: str | None) -
 
     with Catalog(Path.cwd()) as catalog:
         chosen = select_runs(catalog, Path.cwd(), candidate, task)
+        if str(output) == "-":
+            text = "".join(exporting.texts(chosen, format, catalog.repo.top.name))
+            return Answer(
+                {"candidate": chosen.name, "text": text}, lambda: click.echo(text.encode(), nl=False)
+            )
         done = exporting.export(chosen, format, output, catalog.repo.top.name)
     left_out = f" {count(done.sealed, 'sealed one')} stayed out." * bool(done.sealed)
     return Answer(

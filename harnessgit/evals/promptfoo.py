@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -36,7 +36,7 @@ class Case(msgspec.Struct, forbid_unknown_fields=True):
     vars: Json = {}
     checks: list[Json] = msgspec.field(default=[], name="assert")
     description: str = ""
-    threshold: float | None = None
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     options: Json = {}
     metadata: Json = {}
 

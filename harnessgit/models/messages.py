@@ -50,7 +50,7 @@ def items(role: str, content: Any) -> Iterator[Item]:
             for part in content:
                 yield from items(role, part)
         case {"role": str(speaker)}:
-            yield from _message(speaker.lower(), content)
+            yield from _message(speaker.strip().lower(), content)
         case {"type": "tool_use" | "function_call" | "custom_tool_call" | "tool_call", "name": name}:
             yield _call(content, name, content.get("input", content.get("arguments")))
         case {"function": {"name": name} as function}:

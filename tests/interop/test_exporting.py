@@ -39,6 +39,18 @@ def test_junit_is_well_formed_whatever_the_agent_said(measured, tmp_path):
     assert "ValueError: <no>" in suite.find("testcase[@name='val-3']/error").text
 
 
+def test_only_an_earlier_export_is_overwritten(measured, tmp_path):
+    assert "is no earlier export" in measured.error("export", "HEAD", "--format", "csv", "-o", "tasks.csv")
+    assert not measured.git("status", "--porcelain")
+    for format in ("atif", "csv", "junit"):
+        for _ in range(2):
+            measured.run("export", "HEAD", "--format", format, "-o", path := tmp_path / f"{format}.jsonl")
+        assert (
+            measured.run("export", "HEAD", "--format", format, "-o", "-").stdout.split()
+            == path.read_text().split()
+        )
+
+
 def test_one_atif_file_holds_one_run(measured, tmp_path):
     assert "Name a folder" in measured.error("export", "HEAD", "--format", "atif", "-o", tmp_path / "a.json")
     measured.run("export", "HEAD", "--format", "atif", "-o", tmp_path / "a.json", "--task", "dev-0")

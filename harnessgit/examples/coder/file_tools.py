@@ -27,7 +27,8 @@ def inside(path: str) -> Path:
 
 
 def tool(name: str, description: str, *texts: str) -> ToolParam:
-    schema = {"type": "object", "properties": {text: {"type": "string"} for text in texts}, "required": texts}
+    properties = {text: {"type": "string"} for text in texts}
+    schema: dict[str, object] = {"type": "object", "properties": properties, "required": texts}
     return {"name": name, "description": description, "input_schema": schema}
 
 
