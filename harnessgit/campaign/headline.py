@@ -102,7 +102,7 @@ def what_would_settle(status: Status) -> str | None:
     in_all = round((needed - have) * sum(status.tasks.values()) / have)
     return (
         f"If a difference of this size is real, about {needed:,} sealed tasks would likely show it. "
-        f"There are {have:,}, so add about {count(in_all, 'task')} to the file."
+        f"There are {have:,}, so add about {count(in_all, 'task')} in all."
     )
 
 

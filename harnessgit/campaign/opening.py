@@ -9,7 +9,7 @@ from harnessgit.events import Trial
 from harnessgit.evidence import points, smallest_gain, trial_noise, unit
 from harnessgit.evidence.planning import CHURN, smallest_margin
 from harnessgit.evidence.saving import smallest_saving
-from harnessgit.evidence.wording import amount
+from harnessgit.evidence.wording import amount, count
 from harnessgit.project import Project
 from harnessgit.records import SPLITS
 from harnessgit.store import Repo, read_trace
@@ -87,7 +87,7 @@ def task_counts(project: Project) -> str:
 def power_sentence(project: Project, look: int, noise: float, repeats: int) -> str:
     """What size of gain these tasks could show, said before it is spent on."""
     bounds, tasks = project.config.grader.bounds, len(project.splits["test"])
-    test = f"{tasks} sealed tasks" + f", each run {repeats} times," * (repeats > 1)
+    test = count(tasks, "sealed task") + f", each run {repeats} times," * (repeats > 1)
     again = f" This would be look {look} at them, so the bar is higher." * (look > 1)
     if project.basis == "reruns":
         return (
@@ -99,7 +99,7 @@ def power_sentence(project: Project, look: int, noise: float, repeats: int) -> s
         return f"{test} {_can_save(project, bounds, look, noise / repeats)}{again}"
     gain = smallest_gain(clusters(project), bounds, look, noise, repeats)
     if gain is None:
-        return f"{test} are too few to show any gain, so expect `unproven`: a finalist, but no proof.{again}"
+        return f"{test} would be too few to show any gain, so expect `unproven`: a finalist, but no proof.{again}"
     size = f"{points(gain, bounds).lstrip('+')} {unit(bounds)}".strip()
     return (
         f"{test} would likely show a true gain of {size} or more; a smaller one tends to end "

@@ -55,7 +55,7 @@ class Options:
             if name not in names and (name or len(names) > 1):
                 raise InputError(
                     f"the setting {given} does not say which of the strategies it is for: {', '.join(names)}",
-                    hint=f"Write it as {names[0]}.{key}.",
+                    hint=f"Write it as STRATEGY.{key}.",
                 )
             settings[name or names[0]] = settings.get(name or names[0], {}) | {key: value}
         return settings

@@ -84,5 +84,5 @@ def _guarded(name: str, strategy: Callable[[Search], Steps[str]], search: Search
     except Exception as error:
         raise HarnessgitError(
             f"the strategy {name} failed: {where_and_why(error)}",
-            hint="Mend it. `harnessgit evolve --resume` goes on with a campaign that has begun.",
+            hint="Mend it. `harnessgit evolve --resume` goes on with a campaign, under its first settings.",
         ) from None

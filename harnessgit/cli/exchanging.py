@@ -32,7 +32,7 @@ def import_(files: tuple[Path, ...]) -> Answer:
 
     def show() -> None:
         formats = ", ".join(f"{number:,} {name}" for name, number in result.formats.items())
-        known = f"; {result.known:,} were here before" * bool(result.known)
+        known = f"; {result.known:,} were repeats" * bool(result.known)
         new = f"{count(result.traces, 'trace')} and {count(result.tasks, 'task')}"
         say(f"Imported {new} (read {formats}{known}).")
         skipped = result.skipped[:MOST_SHOWN]

@@ -21,7 +21,8 @@ class AnswerFinder:
         for probe, start, end in self._quotes.find(text):
             found.add(probe)
             for question in self._quotes.owners[probe]:
-                if is_phrase(probe) or text.is_near(question.answer, start, end):
+                is_unlabelled = not question.answer and b" " in probe  # then no answer can be beside it
+                if is_phrase(probe) or is_unlabelled or text.is_near(question.answer, start, end):
                     telling.add(question)
         return sum(all(probes <= found for probes in question.texts) for question in telling)
 

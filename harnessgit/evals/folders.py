@@ -69,5 +69,8 @@ def parts(files: Mapping[str, File], folder: str) -> tuple[dict[str, File], dict
     return under(whole, FILES), {name: file for name, file in whole.items() if not name.startswith(FILES)}
 
 
-def check_command(check: Mapping[str, File]) -> tuple[str, str]:
-    return next((program, CHECK + name) for name, program in CHECKS.items() if name in check)
+def check_command(check: Mapping[str, File]) -> tuple[str, ...]:
+    """By its `#!` line if it has one, since a script for bash can pass under sh where it should fail."""
+    name = next(name for name in CHECKS if name in check)
+    first = check[name].data.decode("utf-8-sig", "replace").partition("\n")[0]
+    return *((first.startswith("#!") and first[2:].split()) or [CHECKS[name]]), CHECK + name

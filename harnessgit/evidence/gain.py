@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from harnessgit.events import Basis
 from harnessgit.evidence.bounds import Bounds, look_level, lower_bound, upper_bound
 from harnessgit.evidence.pairs import Difference, Pair, at_best, at_worst, differences, extremes, mean
+from harnessgit.graders.preference import EVEN
 from harnessgit.records import Gain, Task
 
 
@@ -24,6 +28,13 @@ def gain_of(found: Sequence[Difference], bounds: Bounds, look: int) -> Gain | No
         look=look,
         level=level,
     )
+
+
+def within_reach(gain: Gain | None, basis: Basis) -> Gain | None:
+    """The base's score is in the middle of the range of a preference, so a gain is at most half of that."""
+    if basis != "preference" or not gain or gain.low is None or gain.high is None:
+        return gain
+    return replace(gain, low=max(gain.low, -EVEN), high=min(gain.high, EVEN))
 
 
 def flips(pairs: Sequence[Pair], bounds: Bounds) -> tuple[list[Task], list[Task]]:

@@ -1,13 +1,14 @@
 """From the base's and the finalist's trials to a verdict."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 from harnessgit.config import Gates, Grader, Search
 from harnessgit.events import Basis, Trial, Verdict
 from harnessgit.evidence.audit import audit
 from harnessgit.evidence.bounds import Bounds, fewest_clusters, look_level
-from harnessgit.evidence.gain import flips_of, gain_of
+from harnessgit.evidence.gain import flips_of, gain_of, within_reach
 from harnessgit.evidence.gates import (
     Finding,
     growth,
@@ -56,7 +57,7 @@ def judge(
     bounds, val = grader.bounds, both_ran(val)
     pairs = val if sealed is None else sealed
     found, width = _differences(pairs, grader)
-    gain = None if sealed is None else gain_of(found, bounds, look)
+    gain = None if sealed is None else within_reach(gain_of(found, bounds, look), basis)
     for_cost, margin = search.goal == "cost", search.may_lose
     saving = measure_saving(sealed, look, earlier) if for_cost and sealed else None
     cost = usage(pairs, lambda trial: trial.cost if for_cost else trial.full_usd)
@@ -72,6 +73,10 @@ def judge(
         findings["cost"] = saved(saving)
     findings = {"quality": quality(sealed, gain, bounds, margin), **findings}
     if basis == "reruns":
+        findings = {
+            name: one._replace(detail=re.sub("(sealed )?task", "run", one.detail))
+            for name, one in findings.items()
+        }
         findings["quality"] = _on_reruns(findings["quality"])
     if grader.judge:
         findings["audit"] = audit([pairs, val, dev], margin)
@@ -126,7 +131,7 @@ def _on_val(finding: Finding) -> Finding:
 
 def _on_reruns(finding: Finding) -> Finding:
     """They can show harm, and never a gain that would carry over."""
-    detail = f"No task is sealed. Measured afresh: {finding.detail.replace('sealed task', 'run')}"
+    detail = f"No task is sealed. Measured afresh: {finding.detail}"
     return Finding("fail" if finding.harm else "not measured", detail, finding.harm)
 
 

@@ -43,6 +43,8 @@ def import_logs(
             elif isinstance(found, Found):
                 formats[found.format] += 1
                 on_run(formats.total())
+        for path in files if formats else ():
+            importer.add_log(path)
     if not formats:
         why = [f"{skip.file}, line {skip.line}: {skip.reason}" for skip in skipped[:3]]
         raise InputError(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import webencodings
 
@@ -25,6 +25,7 @@ else:
     from backports.zstd import ZstdError, zipfile  # Inspect's members use Zstandard
 
 CHUNK = 2**20
+DAMAGED = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, ZstdError)
 # A file may hold anything where its format has a list, a mapping or a number.
 MISSHAPEN = (AttributeError, IndexError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
 WHOLE: dict[str, tuple[Callable[[Any], bool], Callable[[Any], Trace]]] = {
@@ -65,7 +66,6 @@ def runs_in(paths: Sequence[Path]) -> Iterator[Found | Skipped]:
 
 
 def _file(path: Path, spool: Spool) -> Iterator[Found | Skipped]:
-    log = _Log(str(path), spool)
     try:
         if path.suffix.lower() == ".eval":
             with zipfile.ZipFile(path) as archive:
@@ -74,9 +74,9 @@ def _file(path: Path, spool: Spool) -> Iterator[Found | Skipped]:
                         yield from _Log(f"{path}:{name}", spool).read(member)
         else:
             with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-                yield from log.read(file)
-    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, ZstdError) as error:
-        yield Skipped(file=str(path), line=log.line, reason=f"the file is cut off or damaged: {error}")
+                yield from _Log(str(path), spool).read(file)
+    except DAMAGED as error:
+        yield _damaged(str(path), 1, error)
 
 
 class _Log:
@@ -84,8 +84,16 @@ class _Log:
         self.name, self.spool, self.line = name, spool, 1
         self._session = name  # in a Codex log, the one that began last
 
-    def read(self, file: IO[bytes] | gzip.GzipFile) -> Iterator[Found | Skipped]:
-        chunks, _ = webencodings.iter_decode(iter(partial(file.read, CHUNK), b""), "utf-8")
+    def read(self, file: Any) -> Iterator[Found | Skipped]:
+        damage: list[Exception] = []
+
+        def readable() -> Iterator[bytes]:
+            try:
+                yield from iter(partial(file.read1, CHUNK), b"")
+            except DAMAGED as error:
+                damage.append(error)
+
+        chunks, _ = webencodings.iter_decode(readable(), "utf-8")
         for found in values(map(str, chunks)):
             self.line = found.line
             if isinstance(found, Fault):
@@ -97,6 +105,7 @@ class _Log:
                 yield from self._record(found)
             except MISSHAPEN as error:
                 yield _misshapen(self.name, found.line, error)
+        yield from (_damaged(self.name, self.line, error) for error in damage)
 
     def _record(self, found: Value) -> Iterator[Found | Skipped]:
         line, value, outer = found
@@ -120,6 +129,8 @@ class _Log:
         elif inner := _wrapped_runs(value):
             for run in inner:
                 yield from self._record(Value(line, run, outer))
+        elif isinstance(value, dict) and isinstance(value.get("messages"), list):
+            yield Skipped(file=self.name, line=line, reason="its messages have no `role`, or there are none")
         else:
             keys = f"; it has {', '.join(map(ascii, list(value)[:5]))}" if isinstance(value, dict) else ""
             yield Skipped(file=self.name, line=line, reason=f"it is in no known format{keys}"[:200])
@@ -140,6 +151,10 @@ def _read(file: str, line: int, format: str, read: Callable[[], Trace]) -> Found
         return Skipped(file=file, line=line, reason=str(reason))
     except MISSHAPEN as error:
         return _misshapen(file, line, error)
+
+
+def _damaged(file: str, line: int, error: Exception) -> Skipped:
+    return Skipped(file=file, line=line, reason=f"the file is cut off or damaged: {error}")
 
 
 def _misshapen(file: str, line: int, error: Exception) -> Skipped:

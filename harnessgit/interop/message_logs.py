@@ -3,7 +3,7 @@
 from typing import Any
 
 from harnessgit.interop.conversation import Conversation, logged, usage_of
-from harnessgit.models.messages import items, reply_items, request_items
+from harnessgit.models.messages import items, reply_items, request_items, text_of
 from harnessgit.records import Trace
 
 ITEM_TYPES = (
@@ -21,7 +21,7 @@ def is_message(value: Any) -> bool:
 
 def is_conversation(value: Any) -> bool:
     match value:
-        case {"request": dict(), "response": dict()} | {"input": str(), "output": [{"type": _}, *_]}:
+        case {"request": dict(), "response": dict()} | {"input": str(), "output": str() | [{"type": _}, *_]}:
             return True
         case [first, *_] | {"messages": [first, *_]} | {"input": [first, *_]}:
             return is_message(first)
@@ -38,4 +38,8 @@ def read_conversation(value: Any) -> Trace:
     conversation.add(request_items(request)).end_reply()
     if reply is not value or "messages" not in value:
         conversation.add(reply_items(reply)).end_reply(**usage_of(reply))
-    return logged(conversation.finished(), value.get("id"))
+    if isinstance(value.get("response"), str):
+        conversation.add(items("assistant", value["response"]))
+    error = reply.get("error")
+    said = error.get("message", error) if isinstance(error, dict) else error
+    return logged(conversation.finished(), value.get("id"), error=text_of(said or None))

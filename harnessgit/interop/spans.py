@@ -13,7 +13,7 @@ from harnessgit.records import Trace, as_text
 Json = dict[str, Any]
 PREFIXES = ("gen_ai.", "llm.", "openinference.", "input.", "output.", "tool.", "tool_call.")
 NO_CONTENT = (
-    "its spans hold no messages; to record them, set "
+    "its spans have neither gen_ai.input.messages nor llm.input_messages; to record the first, set "
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
 )
 
@@ -97,7 +97,12 @@ def _kind(span: Json) -> str:
             return "tool"
         case "invoke_agent" | "invoke_workflow" | "agent" | "chain":
             return "agent"
-    return "model" if "gen_ai.input.messages" in span else ""
+    return (
+        "model"
+        if {"gen_ai.input.messages", "gen_ai.request.model"} & span.keys()
+        and "gen_ai.operation.name" not in span
+        else ""
+    )
 
 
 def _parsed(span: Json, key: str, mime_type: Any = "application/json") -> Any:

@@ -86,7 +86,7 @@ def _check_answers_are_hidden(project: Project) -> None:
     finder = AnswerFinder([*project.splits["val"], *project.splits["test"]])
     base = project.snapshot(project.base_tree)
     for path, entry in base.entries.items():
-        if finder.holds_answers(base.read(entry.blob)):
+        if path in project.logs or finder.holds_answers(base.read(entry.blob)):
             raise InputError(
                 f"{path} holds many val or test tasks, and candidates could read it",
                 hint=f'Add it to [tasks] hide, as in hide = ["{path}"], or take those tasks out of it.',
@@ -96,7 +96,11 @@ def _check_answers_are_hidden(project: Project) -> None:
         is_data = (
             file.suffix.lower() in DATA_FILES and file.is_file() and file.stat().st_size <= tasks.MAX_BYTES
         )
-        if project.hides(path) or (is_data and finder.holds_answers(file.read_bytes())):
+        if (
+            project.hides(path)
+            or path in project.logs
+            or (is_data and finder.holds_answers(file.read_bytes()))
+        ):
             raise InputError(
                 f"{path} must be hidden from candidates, but it is in [run] mounts",
                 hint="Move it out of the mount, or mount only what the harness needs.",

@@ -15,6 +15,7 @@ from harnessgit.graders import check_expected
 from harnessgit.project.pins import Pins, mounted
 from harnessgit.records import SPLITS, Entry, File, Snapshot, Split, Task, digest
 from harnessgit.store import Index, Repo
+from harnessgit.store.imports import imported_logs
 
 
 class Project:
@@ -91,6 +92,12 @@ class Project:
                 [run.memory_mb, run.processes, run.python, run.env, run.env_file],
             ]
         )
+
+    @cached_property
+    def logs(self) -> set[str]:
+        """The files that its tasks were imported from."""
+        is_imported = self.config.source == "imported"
+        return {self.relative(str(path)) for path in imported_logs(self.repo)} if is_imported else set()
 
     @cached_property
     def must_pass(self) -> list[Task]:

@@ -8,6 +8,7 @@ from harnessgit.campaign.history import History
 from harnessgit.campaign.retrying import count_retries
 from harnessgit.events import AnyEvent, Candidate, Decided, Look, Stopped, Trial
 from harnessgit.evidence import Pair, flips, judge, measure_gain, pair_up
+from harnessgit.evidence.gain import within_reach
 from harnessgit.evidence.saving import measure_saving
 from harnessgit.project import Project
 from harnessgit.records import Gain, Gate, Task
@@ -72,6 +73,7 @@ def check_verdict(
     if look:
         pairs = sealed_pairs(history, trials)
         gain, (fixed, broken) = measure_gain(pairs, bounds, look.number), flips(pairs, bounds)
+        gain = within_reach(gain, history.started.basis)
         # Without a range, what a void trial counts as is in the grader's config, which is not in the ledger.
         if (bounds or all(pair.scored for pair in pairs)) and not _same(gain, verdict.gain):
             yield f"{name} records {verdict.gain}, and its test trials give {gain}"

@@ -145,9 +145,17 @@ def _base(project: Project, tryout: Tryout, environ: Mapping[str, str]) -> Itera
             * tryout.is_noisy
         )
         is_hopeless = mean <= project.config.grader.lowest
-        example = f"It gave {_short(graded[0].output)} for {_short(graded[0].expected)}."
-        hint = f"{example} If that is right, choose another [grader] kind." if is_hopeless else None
-        yield Check(name="base", result="warn" if is_hopeless else "ok", detail=detail, hint=hint)
+        first = graded[0]
+        hint = f"It gave {_short(first.output)} for {_short(first.expected)}."
+        hint += " If that is right, choose another [grader] kind."
+        if first.expected is None:
+            hint = f"On {one_line(first.task)} the grader said: {one_line(first.feedback[-300:], 300) or 'nothing'}"
+        yield Check(
+            name="base",
+            result="warn" if is_hopeless else "ok",
+            detail=detail,
+            hint=hint if is_hopeless else None,
+        )
     if tryout.check:
         yield Check(name="check", result="fail", detail=tryout.check)
 

@@ -89,10 +89,23 @@ def _openevolve(root: Path, chosen: Sequence[str], files: Sequence[str]) -> Eval
         ]
         if "evaluate" in functions and programs:
             tables = _runner("openevolve", path, range=[float("-inf"), float("inf")], failed_score=0.0)
+            shared, own = _uses(root, programs[0], files), _uses(root, path, files)
+            tables["grader"]["files"] = sorted(own - shared - {path, *programs})
             said = openevolve.setting(Disk(root), path, "prompt", "system_message")
             tables["proposer"] = {"instructions": said.strip()} if isinstance(said, str) else {}
             return Eval(tables | {"harness": {"edit": programs[:1]}}, programs[:1], [path])
     return None
+
+
+def _uses(root: Path, start: str, files: Sequence[str]) -> set[str]:
+    """The files that one imports, and those beside them that any of these names."""
+    code, known = [start], set(files)
+    for path in code:
+        code += [one for one in imported_files(root, path) if one in known and one not in code]
+    words = [
+        (path, word) for path in code for word in LITERAL.findall((root / path).read_text("utf-8", "replace"))
+    ]
+    return {*code, *(os.path.normpath(Path(path).parent / word) for path, word in words)} & known
 
 
 def _promptfoo(files: Sequence[str], named: str | None) -> Eval | None:

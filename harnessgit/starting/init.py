@@ -26,7 +26,7 @@ from harnessgit.project import Project, open_project
 from harnessgit.records import Trace, as_text
 from harnessgit.starting.config_file import Tables, render
 from harnessgit.starting.doctor import Check, examine, settle
-from harnessgit.starting.find_agent import Agent, Function, find_agent, named_agent, parse
+from harnessgit.starting.find_agent import SCRIPTS, Agent, Function, find_agent, named_agent, parse
 from harnessgit.starting.find_evals import Eval, find_eval
 from harnessgit.starting.find_tasks import FoundTasks
 from harnessgit.starting.needs import find_needs, instruction_files
@@ -130,7 +130,9 @@ def _draft(
         committed, given = sorted(set(committed) - set(found.files)), hints.input
         agent = Agent(None) if found.programs else _agent(root, committed, [], hints)
     needs = find_needs(root, found.programs or [*filter(None, [agent.file])], committed, environ)
-    edit = [*map(escape_glob, needs.edit)] or instruction_files(committed)
+    edit = [*map(escape_glob, needs.edit)]
+    if not any(path.endswith((".py", *SCRIPTS)) for path in needs.edit):  # no source says what it reads
+        edit = list(dict.fromkeys([*instruction_files(committed) * (not found.programs), *edit]))
     tables: Tables = {
         "harness": {"edit": edit, "entry": agent.entry, "command": list(agent.command)},
         "tasks": {
@@ -200,7 +202,11 @@ def _keep_answers_out(project: Project, tables: Tables) -> None:
     """Hide the files that hold val or test tasks, and mount none of them."""
     finder = AnswerFinder([*project.splits["val"], *project.splits["test"]])
     base = project.snapshot(project.base_tree)
-    leaks = [path for path, entry in base.entries.items() if finder.holds_answers(base.read(entry.blob))]
+    leaks = [
+        path
+        for path, entry in base.entries.items()
+        if path in project.logs or finder.holds_answers(base.read(entry.blob))
+    ]
     if hide := [escape_glob(path) for path in leaks if not project.surface.covers(path)]:
         tables["tasks"]["hide"] = hide
     mounts = [mount for mount in tables["run"].pop("mounts", ()) if not project.hides(mount)]

@@ -1,16 +1,18 @@
 """Imported runs, and their inputs as tasks. Files are named by their content, so clones merge by union."""
 
+import os
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 import msgspec
 from filelock import FileLock
 
 from harnessgit.errors import InputError
-from harnessgit.records import Trace
+from harnessgit.records import Trace, digest
 from harnessgit.store.checkout import EMAIL, NAME, GitFailed
 from harnessgit.store.recorder import private_ref
 from harnessgit.store.repo import Repo
@@ -42,6 +44,11 @@ def imported_runs(repo: Repo) -> Iterator[tuple[str, str]]:
     return ((name.partition("-")[0], blob) for name, blob in _files(repo, "traces"))
 
 
+def imported_logs(repo: Repo) -> list[Path]:
+    """The files in the work tree that runs came from."""
+    return [repo.top / os.fsdecode(repo.read(blob)) for _, blob in _files(repo, "logs")]
+
+
 def read_run(repo: Repo, task: str, run: str) -> Trace | None:
     tip = repo.resolve(REF)
     blob = tip and repo.find(tip, _path("traces", task, run))
@@ -53,7 +60,8 @@ class Importer:
 
     def __init__(self, repo: Repo, stream: IO[bytes]) -> None:
         self.traces = self.tasks = 0
-        self._stream, self._tip = stream, repo.resolve(REF)
+        self._stream, self._tip, self._has_begun = stream, repo.resolve(REF), False
+        self._top, self._logs = repo.top, set(imported_logs(repo))
         self._runs = {int(name[-16:], 16) for name, _ in _files(repo, "traces")}
         self._tasks = {int(name, 16) for name, _ in _files(repo, "tasks")}
 
@@ -71,8 +79,16 @@ class Importer:
             self._tasks.add(int(task, 16))
             self.tasks += 1
 
+    def add_log(self, path: Path) -> None:
+        """One in the repo holds the sealed tasks, so no candidate may see it."""
+        if (path := path.resolve()).is_relative_to(self._top) and path not in self._logs:
+            name = os.fsencode(path.relative_to(self._top))
+            self._write(f"logs/{digest(name)}", name)
+            self._logs.add(path)
+
     def _write(self, path: str, data: bytes) -> None:
-        if not self.traces + self.tasks:
+        if not self._has_begun:
+            self._has_begun = True
             start = f"commit {REF}\ncommitter {NAME} <{EMAIL}> {int(time.time())} +0000\n"
             parent = f"from {self._tip}\n" if self._tip else ""
             self._stream.write(f"{start}data <<END\nImport runs\nEND\n{parent}".encode())

@@ -42,7 +42,11 @@ def test_the_skills_example_learns_its_house_rules_from_the_check(theirs):
 
 
 def test_a_task_s_own_files_come_first_and_the_agent_cannot_plant_a_check(theirs):
-    files = {"AGENTS.md": "", "tasks/check.sh": "grep -q good answer", "tasks/files/given": "bad"}
+    files = {
+        "AGENTS.md": "",
+        "tasks/check.sh": "#!/usr/bin/env bash\nif [[ $(<answer) != good ]]; then exit 1; fi",
+        "tasks/files/given": "bad",
+    }
     files |= {f"tasks/{name}/instruction.md": name for name in ("shared", "own", "forged")}
     files |= {"tasks/own/files/given": "good", "tasks/forged/check.sh": "test -e .check/passed"}
     agent = [

@@ -31,7 +31,8 @@ def test_a_project_goes_from_init_to_a_finalist_that_is_measured_afresh_and_not_
         "config.yaml": SETTINGS,
     }
     theirs.files({f"search/{name}": text for name, text in files.items()})
-    assert theirs.json("init")["config"]["grader"]["failed_score"] == -60
+    grader = theirs.json("init")["config"]["grader"]
+    assert (grader["failed_score"], grader["files"]) == (-60, ["search/helper.py"])
     theirs.script(
         change("FIXED = 0", "FIXED = 99"), change("GUESS = 1", "GUESS = 1 / 0"), change("= 1", "= 5")
     )

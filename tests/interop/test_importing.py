@@ -22,7 +22,7 @@ def test_importing_twice_adds_nothing_and_equal_inputs_are_one_task(logs):
     runs = [run("Where is it?"), run("Where  is it?", "Here."), run("Why?")]
     first = logs.take("a.jsonl", runs)
     tip = logs.git("rev-parse", "refs/harnessgit/private/imported")
-    again = logs.take("renamed.json", json.dumps(runs[::-1], indent=2))
+    again = logs.take("../renamed.json", json.dumps(runs[::-1], indent=2))
     assert [(done["traces"], done["tasks"], done["known"]) for done in (first, again)] == [
         (3, 2, 0),
         (0, 0, 3),
@@ -74,6 +74,40 @@ def test_bad_lines_are_named_and_the_rest_is_kept(logs):
     assert "line 3: it is in no known format; it has 'event'" in said and "line 7: it is cut off" in said
 
 
+def test_a_compressed_file_that_is_cut_off_keeps_what_can_be_read(logs):
+    done = logs.take(
+        "a.jsonl.gz", gzip.compress(lines(*(run(f"Case {n}") for n in range(400))).encode())[:-200]
+    )
+    assert 100 < done["traces"] < 400 and "the file is cut off" in done["skipped"][-1]["reason"]
+
+
+def test_answers_and_errors_beside_a_request_are_kept(logs):
+    asked = [run(name)["messages"][:1] for name in "AB"]
+    failed = {"request": {"messages": asked[1]}, "response": {"error": {"message": "Slow down"}}}
+    odd = {"messages": [{"type": "human", "content": "D"}]}
+    done = logs.take(
+        "a.jsonl", [{"messages": asked[0], "response": "a"}, failed, {"input": "C", "output": "c"}, odd]
+    )
+    found = {trace["input"]: trace.get("output") or trace["error"] for trace in logs.traces()}
+    assert found == {"A": "a", "B": "Slow down", "C": "c"}
+    assert "no `role`" in done["skipped"][0]["reason"]
+
+
+def test_a_log_in_the_repo_and_a_copy_of_it_are_hidden_from_candidates(logs):
+    text = lines(*(run(f"Where is ZQ{n}?") for n in range(40)))
+    logs.write("agent.py", "def solve(text): ...").write("old/copy.txt", text)
+    logs.take("old/a.gz", gzip.compress(text.encode()))
+    assert sorted(logs.commit().json("init", "--no-try")["config"]["tasks"]["hide"]) == [
+        "old/a.gz",
+        "old/copy.txt",
+    ]
+    config = '[harness]\nedit = ["agent.py"]\nentry = "agent:solve"\n[proposer]\nkind = "anthropic"\n'
+    said = logs.write("harnessgit.toml", config + '[tasks]\nhide = ["old/copy.txt"]').error(
+        "evolve", "--dry-run"
+    )
+    assert "old/a.gz holds many val or test tasks" in said
+
+
 def test_a_document_that_is_cut_off_keeps_its_whole_runs(logs):
     text = json.dumps([run("One"), run("Two"), run("Three")], indent=2)[:-60]
     done = logs.take("a.json", text)
@@ -86,7 +120,7 @@ def test_a_document_that_is_cut_off_keeps_its_whole_runs(logs):
         ("a.jsonl", b"", "no run was found in a.jsonl"),
         ("a.csv", b"input,expected\n1,2\n", "a.csv, line 1"),
         ("a.eval", b"PK\x03\x04", "cut off or damaged"),
-        ("a.gz", gzip.compress(b'{"messages": []}' * 9)[:-9], "cut off or damaged"),
+        ("a.gz", gzip.compress(b'{"messages": []}' * 9, mtime=0)[:-9], "cut off or damaged"),
     ],
 )
 def test_a_file_with_no_run_is_an_error_that_changes_nothing(logs, name, content, said):

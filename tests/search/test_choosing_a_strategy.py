@@ -63,7 +63,7 @@ def test_a_method_plans_within_its_trials_and_repeats_itself(name, world, trials
         (["--strategy", "gepaa"], "Did you mean 'gepa'?"),
         (["--strategy", "gepa,gepa"], "each strategy once"),
         (["--strategy", "gepa", "--set", "minibach=4"], "Did you mean 'minibatch'?"),
-        (["--strategy", "gepa,hgm", "--set", "minibatch=4"], "Write it as gepa.minibatch"),
+        (["--strategy", "gepa,hgm", "--set", "minibatch=4"], "Write it as STRATEGY.minibatch"),
         (["--strategy", "race,rrsi"], "rrsi cannot run here: it needs a model to criticise"),
         (["--strategy", "self-harness"], "needs a model to label failures"),
         (["--strategy", "boad"], "needs a model"),

@@ -72,6 +72,9 @@ def rho(
     if not tasks:
         search.skip("No task was chosen, since none of the model's fingerprints could be read.")
         return "judged"
+    if len(tasks) < coreset:
+        why = "the budget allows no more" if len(tasks) == size else "dev has no more that differ from those"
+        search.notes["coreset"] = f"It has {len(tasks)} of {coreset} tasks, since {why}."
     yield from blocks.measure_repeats(search, search.root, tasks, rollouts)
     guidance = yield from _diagnoses(search, tasks, rollouts)
     request = Propose((search.root,), tuple(tasks), guidance, hide=("traces", "attempts"))
@@ -87,7 +90,7 @@ def rho(
         else:
             yield from blocks.settle(search, child, True, tasks)
     said = ", ".join(f"{fmean(values):+z.2f} for {child}" for child, values in preferences.items())
-    search.notes["coreset"] = f"Preference over the original on {len(tasks)} dev tasks: {said or 'none'}."
+    search.notes["preference"] = f"Over the original, on the coreset: {said or 'none'}."
     return "judged"
 
 
