@@ -14,8 +14,7 @@ test: $(READY)
 
 # Real components: Docker, llama.cpp, Gitea, Chromium, fresh installs. One that is missing is skipped, and says why.
 test-real: $(READY)
-	$(BIN)/pytest -q -n 2 -m "slow and not real"
-	$(BIN)/pytest -q -m real
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow or real"
 
 test-all: test test-real
 

@@ -99,7 +99,7 @@ def power_sentence(project: Project, look: int, noise: float, repeats: int) -> s
         return f"{test} {_can_save(project, bounds, look, noise / repeats)}{again}"
     gain = smallest_gain(clusters(project), bounds, look, noise, repeats)
     if gain is None:
-        return f"{test} would be too few to show any gain, so expect `unproven`: a finalist, but no proof.{again}"
+        return f"{test} cannot show any gain, so expect `unproven`: a finalist, but no proof.{again}"
     size = f"{points(gain, bounds).lstrip('+')} {unit(bounds)}".strip()
     return (
         f"{test} would likely show a true gain of {size} or more; a smaller one tends to end "

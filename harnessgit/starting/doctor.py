@@ -149,7 +149,8 @@ def _base(project: Project, tryout: Tryout, environ: Mapping[str, str]) -> Itera
         hint = f"It gave {_short(first.output)} for {_short(first.expected)}."
         hint += " If that is right, choose another [grader] kind."
         if first.expected is None:
-            hint = f"On {one_line(first.task)} the grader said: {one_line(first.feedback[-300:], 300) or 'nothing'}"
+            said = one_line(first.feedback[-300:], 300) or "nothing"
+            hint = f"On {one_line(first.task)} the grader said: {said}"
         yield Check(
             name="base",
             result="warn" if is_hopeless else "ok",

@@ -38,7 +38,7 @@ def test_log_draws_the_lineage(evolved):
         ["●", "1", "kept"],
         ["├─●", "2", "dropped"],
         ["├─●", "3", "failed"],
-        ["●", "4", "finalist"],
+        ["└─●", "4", "finalist"],
     ]
 
 

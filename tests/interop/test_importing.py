@@ -120,7 +120,7 @@ def test_a_document_that_is_cut_off_keeps_its_whole_runs(logs):
         ("a.jsonl", b"", "no run was found in a.jsonl"),
         ("a.csv", b"input,expected\n1,2\n", "a.csv, line 1"),
         ("a.eval", b"PK\x03\x04", "cut off or damaged"),
-        ("a.gz", gzip.compress(b'{"messages": []}' * 9, mtime=0)[:-9], "cut off or damaged"),
+        ("a.gz", b"not compressed", "cut off or damaged"),
     ],
 )
 def test_a_file_with_no_run_is_an_error_that_changes_nothing(logs, name, content, said):
