@@ -71,6 +71,7 @@ class Searching(Event, frozen=True, kw_only=True):
     repeats: int  # reserved for each sealed task
     candidates_left: int
     trials_left: int | None  # None: no cap binds
+    workers: int = 1  # as the strategy was told, whatever a resumed run has
 
 
 class Answered(Event, frozen=True, kw_only=True):

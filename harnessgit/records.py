@@ -6,9 +6,12 @@ Whatever can hold task text (tasks, traces, notes) goes to a campaign's private 
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
+
+from harnessgit.layered import Layered
 
 Split = Literal["dev", "val", "test"]
 SPLITS: tuple[Split, ...] = ("dev", "val", "test")
@@ -63,6 +66,22 @@ class Snapshot:
     def file(self, path: str) -> File | None:
         entry = self.entries.get(path)
         return File(self.read(entry.blob), entry.mode) if entry else None
+
+    def changed(
+        self, id: str, entries: Mapping[str, Entry | None], read: Callable[[str], bytes] | None = None
+    ) -> "Snapshot":
+        """With these paths set or removed. Between snapshots made so, work costs only what differs."""
+        return Snapshot(id, self._layers.changed(entries), read or self.read)
+
+    def differing(self, other: "Snapshot") -> list[str]:
+        return self._layers.differing(other._layers)
+
+    def paths(self, test: Callable[[str], bool]) -> list[str]:
+        return self._layers.where(test)
+
+    @cached_property
+    def _layers(self) -> Layered[Entry]:
+        return self.entries if isinstance(self.entries, Layered) else Layered(self.entries)
 
 
 # Tasks and traces

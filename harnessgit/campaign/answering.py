@@ -1,6 +1,7 @@
 """Does the work that a strategy asks for, once it has made sure that the request is allowed."""
 
 import asyncio
+from collections.abc import Mapping
 from typing import Any
 
 from harnessgit.campaign import combining
@@ -10,7 +11,7 @@ from harnessgit.errors import HarnessgitError, OutOfBudget
 from harnessgit.models import embeddings
 from harnessgit.proposers.job import NothingLeft
 from harnessgit.records import digest
-from harnessgit.search import Adopt, Ask, Embed, Measure, Merge, Propose, Request, Write
+from harnessgit.search import Adopt, Ask, Embed, Measure, Merge, Propose, Request, Start, Write
 
 EXHAUSTED = 10  # requests in a row that the proposer had no edit for
 
@@ -53,6 +54,12 @@ class Answering:
             raise _refusal("about a task that is not in dev or val")
         for number in numbers:
             self.check_candidate(number)
+
+    def check_start(self, start: Start, is_waiting: bool) -> None:
+        if not isinstance(start.requests, Mapping):
+            raise _refusal("to start something other than a mapping of names to requests")
+        if not start.requests and not is_waiting:
+            raise _refusal("to wait, with nothing started")
 
     def check_candidate(self, number: int) -> None:
         if not isinstance(number, int) or not self.campaign.history.is_sound(number):

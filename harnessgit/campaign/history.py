@@ -1,5 +1,6 @@
 """A campaign's state, folded from its events. The driver and every reader use the same fold."""
 
+import math
 from collections.abc import Iterable
 
 from harnessgit.errors import HarnessgitError
@@ -29,6 +30,7 @@ class History:
     def __init__(self, name: str, events: Iterable[AnyEvent]) -> None:
         self.name = name
         self.candidates: list[Candidate] = []  # by number
+        self.first_with_tree: dict[str, Candidate] = {}
         self.standings: dict[int, Standing] = {}
         self.incumbent = 0
         self.reviews: list[Reviewed] = []
@@ -68,6 +70,7 @@ class History:
                         hint="One campaign was resumed in two clones, or the ledger was altered.",
                     )
                 self.candidates.append(event)
+                self.first_with_tree.setdefault(event.tree, event)
             case Searching():
                 self.searching, self.first_incumbent = event, self.incumbent
                 self.answers, self.decisions = {}, 0
@@ -111,10 +114,10 @@ class History:
         number = self.ended.finalist if self.ended else self.incumbent
         return self.candidates[number] if number else None
 
-    def lineage(self, number: int) -> list[Candidate]:
+    def lineage(self, number: int, most: float = math.inf) -> list[Candidate]:
         """A candidate, then its first parent, and so on to the base."""
         line = [self.candidates[number]]
-        while line[-1].parents:
+        while line[-1].parents and len(line) < most:
             line.append(self.candidates[line[-1].parents[0]])
         return line
 

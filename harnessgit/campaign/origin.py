@@ -10,7 +10,15 @@ from harnessgit.errors import InputError
 from harnessgit.events import AnyEvent, Candidate, Decided
 from harnessgit.project import Project
 from harnessgit.records import Note
-from harnessgit.store import Recorder, Repo, branch_name, candidate_trailers, message, private_ref
+from harnessgit.store import (
+    Recorder,
+    Repo,
+    branch_name,
+    candidate_trailers,
+    message,
+    private_ref,
+    proposal_folder,
+)
 
 COMMENTS = "comments.json"
 
@@ -29,7 +37,7 @@ class Origin:
 def imported(project: Project, recorder: Recorder, origin: Origin) -> list[AnyEvent]:
     _check(project, origin)
     campaign, note = recorder.campaign, origin.note
-    blob = recorder.add_file("proposals/1/note.json", msgspec.json.encode(note))
+    blob = recorder.add_file(f"{proposal_folder(1)}/note.json", msgspec.json.encode(note))
     candidate = Candidate(number=1, parents=(0,), proposer=f"from {origin.name}", tree=origin.tree, note=blob)
     text = message(note.summary, [note.reason], candidate_trailers(campaign, candidate))
     commit = project.repo.write_commit(origin.tree, [project.base, *filter(None, [origin.pull_head])], text)

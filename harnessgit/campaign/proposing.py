@@ -14,14 +14,13 @@ import msgspec
 from harnessgit.campaign.vetting import Vetting
 from harnessgit.edits import matcher, render_diff
 from harnessgit.errors import InputError
-from harnessgit.execution import Folder
+from harnessgit.execution import Folder, Notifier
 from harnessgit.proposers.brief import FAILURES, Brief
-from harnessgit.proposers.brief_folder import BriefFolder
+from harnessgit.proposers.brief_folder import BriefFolder, HistoryFiles
 from harnessgit.proposers.job import Author, Job, Proposal, Proposer
-from harnessgit.proposers.material import Earlier
 from harnessgit.records import Change, Meter, Note, Snapshot, as_text
 from harnessgit.search import Propose, Rule
-from harnessgit.store import one_line
+from harnessgit.store import one_line, proposal_folder
 
 # What tools leave in a folder that they work in. It is no part of a proposal.
 LEFTOVERS = (
@@ -61,6 +60,7 @@ class Proposing:
         self._is_leftover = matcher(f"**/{name}" for name in LEFTOVERS)
         self._is_protected = matcher(self.project.protected)
         self._desks: list[Desk] = []
+        self._history_files = functools.cache(self._new_history_files)
         self._desk_numbers = itertools.count()
         self._seats = asyncio.Semaphore(1 if proposer.name in TAKE_TURNS else AT_ONCE)
 
@@ -111,10 +111,10 @@ class Proposing:
             parents, tree, "failed" if proposal.failure else fault, note, self.proposer.name
         )
         if desk.brief_text:
-            recorder.add_file(f"proposals/{number}/BRIEF.md", desk.brief_text.encode())
+            recorder.add_file(f"{proposal_folder(number)}/BRIEF.md", desk.brief_text.encode())
         if proposal.calls or proposal.log:
             said = msgspec.json.encode({"calls": proposal.calls, "log": proposal.log}).decode()
-            recorder.add_file(f"proposals/{number}/replies.json", mask(said).encode())
+            recorder.add_file(f"{proposal_folder(number)}/replies.json", mask(said).encode())
         return number
 
     def _job(
@@ -122,21 +122,19 @@ class Proposing:
     ) -> Job:
         campaign, history = self.campaign, self.campaign.history
         parent, is_sample = request.parents[0], "other tasks" in request.hide
-        earlier = [
-            Earlier(one, campaign.notes[one.number], history.standings.get(one.number))
-            for one in history.candidates
-        ]
+        earlier = list(campaign.material.earlier)
         trials = campaign.material.focus(history.candidates[parent].tree, request.focus)
         trials = [trial for trial in trials if not is_sample or trial.task in request.focus]
         cases = campaign.material.cases(trials)
         desk.brief_text = ""
+        history_files = self._history_files("val" not in request.hide, request.any_parent)
 
         @functools.cache
         def brief() -> Path:
             focus, rules = list(zip(trials, cases, strict=True)), [rule.text for rule in request.rules]
             asked = self.vetting.mask(request.guidance), rules, request.hide, request.any_parent
             desk.brief_text = desk.brief.write(
-                Brief(campaign.material, parent, focus, earlier, self.reviews, *asked)
+                Brief(campaign.material, parent, focus, earlier, self.reviews, *asked), history_files
             )
             return desk.brief.path
 
@@ -148,8 +146,11 @@ class Proposing:
             folder=desk.folder.path,
             parent=parent,
             surface=self.project.surface,
+            editable=self.project.snapshot(history.candidates[parent].tree).paths(
+                self.project.surface.covers
+            ),
             focus=cases,
-            attempts=[past.attempt for past in earlier[1:]],
+            attempts=list(campaign.material.attempts),
             brief=brief,
             check=check,
             meter=meter,
@@ -200,7 +201,11 @@ class Proposing:
 
     def _new_desk(self) -> Desk:
         top = self.campaign.runner.site.scratch / f"desk-{next(self._desk_numbers)}"
-        return Desk(Folder(top / "work"), BriefFolder(top / "brief", self.campaign.material))
+        return Desk(Folder(top / "work", notifier=Notifier()), BriefFolder(top / "brief"))
+
+    def _new_history_files(self, shows_val: bool, shows_files: bool) -> HistoryFiles:
+        path = self.campaign.runner.site.workshop / f"history-{shows_val}-{shows_files}"
+        return HistoryFiles(path, self.campaign.material, shows_val, shows_files)
 
 
 def _described(changes: Sequence[Change]) -> str:

@@ -29,11 +29,8 @@ class Reading:
 
     def files(self, candidate: int) -> dict[str, bytes]:
         snapshot = self._project.snapshot(self._candidates[candidate].tree)
-        return {
-            path: snapshot.read(entry.blob)
-            for path, entry in sorted(snapshot.entries.items())
-            if self.may_edit(path) and entry.mode != SYMLINK
-        }
+        files = {path: snapshot.file(path) for path in snapshot.paths(self._project.surface.covers)}
+        return {path: file.data for path, file in files.items() if file and file.mode != SYMLINK}
 
     def changes(self, old: int, new: int) -> list[Change]:
         trees = self._candidates[old].tree, self._candidates[new].tree

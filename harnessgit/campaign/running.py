@@ -8,8 +8,8 @@ from harnessgit.campaign.allowance import Allowance
 from harnessgit.campaign.heartbeat import warn_once
 from harnessgit.campaign.history import History
 from harnessgit.campaign.watcher import Decision, Progress, Watcher
-from harnessgit.events import AnyEvent, Elapsed, Trial
-from harnessgit.proposers.material import Material
+from harnessgit.events import AnyEvent, Candidate, Decided, Elapsed, Trial
+from harnessgit.proposers.material import Earlier, Material
 from harnessgit.records import Note, Task
 from harnessgit.runner import Order, Runner
 from harnessgit.store import Branches, one_line, read_note
@@ -35,6 +35,8 @@ class Campaign:
         self.notes = [
             read_note(self.repo, one.note) or Note(summary="The base") for one in history.candidates
         ]
+        for candidate in history.candidates:
+            self._tell_proposers(candidate.number)
         self.step = "starting"
         self.step_trials: tuple[int, int] | None = None  # the count before this step, and how many it takes
         self.warn = runner.warn = warn_once(watcher)
@@ -45,6 +47,8 @@ class Campaign:
     def record(self, event: AnyEvent) -> None:
         self.history.apply(event)
         self.recorder.add(event)
+        if isinstance(event, Candidate | Decided):
+            self._tell_proposers(event.number if isinstance(event, Candidate) else event.candidate)
 
     def rng(self, *purpose: object) -> Random:
         return Random(repr((self.history.started.seed, *purpose)))
@@ -54,12 +58,20 @@ class Campaign:
         return self.rng("order").sample(tasks, len(tasks))
 
     def orders(self, number: int, tasks: Iterable[Task], repeat: int = 0) -> list[Order]:
-        line = [candidate.tree for candidate in self.history.lineage(number)]
-        ancestors = tuple(dict.fromkeys([*line[1:REPLAY_DEPTH], line[-1]])) if number else ()
+        line = [candidate.tree for candidate in self.history.lineage(number, REPLAY_DEPTH)]
+        ancestors = tuple(dict.fromkeys([*line[1:], self.project.base_tree])) if number else ()
         return [Order(line[0], task, repeat, ancestors) for task in tasks]
 
     async def measure(self, number: int, tasks: Iterable[Task], repeat: int = 0) -> list[Trial]:
-        return await self.runner.measure(self.orders(number, tasks, repeat))
+        trials = await self.runner.measure(self.orders(number, tasks, repeat))
+        self._tell_proposers(number)
+        return trials
+
+    def _tell_proposers(self, number: int) -> None:
+        history = self.history
+        self.material.update(
+            Earlier(history.candidates[number], self.notes[number], history.standings.get(number))
+        )
 
     def announce(self, number: int) -> None:
         """Tell the watcher what became of a candidate, and bring its branch up to date."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import msgspec
@@ -15,7 +16,7 @@ from harnessgit.events import Answered, Decided, Noted, Searching, Standing, Tri
 from harnessgit.models import embeddings
 from harnessgit.proposers.job import NothingLeft
 from harnessgit.records import digest
-from harnessgit.search import Ask, Embed, Measure, Propose, Request, Result
+from harnessgit.search import Ask, Embed, Measure, Propose, Request, Result, Start
 
 IDLE_STEPS = 200  # in a row with no new trial or candidate: the strategy is going round in a circle
 
@@ -40,7 +41,9 @@ async def run_search(campaign: Campaign, answering: Answering, noise: float) -> 
                     campaign.watcher.note(
                         "The search does not replay as recorded, so it goes on from the incumbent."
                     )
-            campaign.record(Searching(repeats=allowance.repeats, **_room(campaign)))
+            campaign.record(
+                Searching(repeats=allowance.repeats, workers=campaign.config.run.workers, **_room(campaign))
+            )
             return _named(answering, await Engine(campaign, answering, noise, clock).run())
     except TimeoutError:
         return "minutes"
@@ -84,6 +87,13 @@ class Engine:
         self.clock = clock
         self.is_live = False
         self._keys = 0
+        self._under_way: dict[int, Request] = {}  # by key: asked for, and the strategy has had no answer
+        self._names: dict[int, Hashable] = {}  # of those that `Start` began
+        self._tasks: set[asyncio.Task[None]] = set()
+        # A replay gets its answers in the order of the ledger, which is the order in which they came.
+        self._turns = {key: turn for turn, key in enumerate(history.answers)}
+        self._latest = -1  # the last turn whose answer the strategy has had
+        self._room: Searching | Answered = history.searching
         self._decisions_on_record = history.decisions
         self._notes: dict[str, str] = {}  # as last saved
         self.search = new_search(
@@ -97,50 +107,91 @@ class Engine:
             incumbent=history.first_incumbent,
             noise=noise,
             repeats=history.searching.repeats,
+            workers=history.searching.workers,
             on_decision=self._decided,
         )
 
     async def run(self) -> str:
+        try:
+            reason = await self._follow()
+            await self._until(lambda: not self._tasks)
+            return reason
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _follow(self) -> str:
         campaign, started = self.campaign, self.campaign.history.started
         steps = load(campaign.project, started.strategy, started.settings)(self.search)
         answer: Any = None
-        idle = 0
+        idle, work = 0, (0, 0)
         while idle < IDLE_STEPS:
             try:
                 asked = steps.send(answer)
             except StopIteration as stop:
                 self._save_notes()
                 return str(stop.value)
-            before = campaign.wallet.trials, campaign.history.proposals
-            is_replayed = bool(asked) and self._keys in campaign.history.answers
-            answers = await self._answer_all(asked if isinstance(asked, list) else [asked])
-            answer = answers if isinstance(asked, list) else answers[0]
-            idle = (
-                0
-                if is_replayed or before != (campaign.wallet.trials, campaign.history.proposals)
-                else idle + 1
-            )
+            on_record = len(self._turns)
+            if isinstance(asked, Start):
+                answer = await self._answer_first(asked)
+            else:
+                answers = await self._answer_all(asked if isinstance(asked, list) else [asked])
+                answer = answers if isinstance(asked, list) else answers[0]
+            if work != (work := (campaign.wallet.trials, campaign.history.proposals)):
+                idle = 0
+            elif asked == [] or len(self._turns) > on_record:  # else its answer was there already
+                idle += 1
         return "idle"
 
-    async def _answer_all(self, requests: list[Request]) -> list[Any]:
-        keys = range(self._keys, self._keys + len(requests))
+    async def _answer_all(self, requests: Sequence[Request]) -> list[Any]:
+        keys = self._begin(requests)
+        await self._until(lambda: all(key in self._turns for key in keys))
+        return self._deliver(keys)
+
+    async def _answer_first(self, start: Start) -> tuple[Hashable, Any]:
+        self.answering.check_start(start, is_waiting=bool(self._names))
+        self._names.update(zip(self._begin(list(start.requests.values())), start.requests, strict=True))
+        await self._until(lambda: any(key in self._turns for key in self._names))
+        key = min(self._names, key=lambda key: self._turns.get(key, math.inf))
+        return self._names.pop(key), self._deliver([key])[0]
+
+    def _begin(self, requests: Sequence[Request]) -> list[int]:
+        """Their keys. No work starts before the next wait, so none does while a replay may yet diverge."""
+        asked = dict(enumerate(requests, self._keys))
         self._keys += len(requests)
         on_record = self.campaign.history.answers
-        asked = list(zip(keys, requests, strict=True))
         for request in requests:
             self.answering.check(request)
-        if any(key in on_record and on_record[key].request != _hash(request) for key, request in asked):
+        if any(key in on_record and on_record[key].request != _hash(one) for key, one in asked.items()):
             raise Diverged
-        if work := [self._do(key, request) for key, request in asked if key not in on_record]:
+        self._under_way |= asked
+        if work := {
+            asyncio.create_task(self._do(key, one)) for key, one in asked.items() if key not in on_record
+        }:
             self.is_live = True
             self._save_notes()
-            # All of them, even after one has failed: what is under way is paid for.
-            for error in filter(None, await asyncio.gather(*work, return_exceptions=True)):
+            self._tasks |= work
+        return list(asked)
+
+    async def _until(self, is_done: Callable[[], bool]) -> None:
+        while not is_done():
+            ended, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+            for error in filter(None, [task.exception() for task in ended]):
+                await asyncio.wait(self._tasks)  # what is under way is paid for
                 raise error
-        if asked:
-            self.search.candidates_left = min(on_record[key].candidates_left for key in keys)
-            self.search.trials_left = min(_or_infinite(on_record[key].trials_left) for key in keys)
-        return [self._told(request, on_record[key]) for key, request in asked]
+            self._tasks -= ended
+
+    def _deliver(self, keys: Sequence[int]) -> list[Any]:
+        search, on_record = self.search, self.campaign.history.answers
+        for key in keys:
+            if self._turns[key] > self._latest:
+                self._latest, self._room = self._turns[key], on_record[key]
+        answers = [self._told(self._under_way.pop(key), on_record[key]) for key in keys]
+        search.candidates_left = self._room.candidates_left
+        search.trials_left = _or_infinite(self._room.trials_left)
+        search.set_aside(self._under_way.values())
+        return answers
 
     async def _do(self, key: int, request: Request) -> None:
         campaign = self.campaign
@@ -155,6 +206,7 @@ class Engine:
             room["candidates_left"] = 0
         # No await comes between a new candidate and this, so the two are saved together.
         campaign.record(Answered(key=key, request=_hash(request), **answer, **room))
+        self._turns[key] = len(self._turns)
 
     def _told(self, request: Request, answered: Answered) -> Any:
         candidates = self.campaign.history.candidates
@@ -173,7 +225,7 @@ class Engine:
             return None
         found = candidates[answered.candidate]
         if found.fault == "repeat" and isinstance(request, Propose) and request.allow_repeat:
-            found = next(twin for twin in candidates if twin.tree == found.tree)
+            found = self.campaign.history.first_with_tree[found.tree]
         return None if found.fault else found.number
 
     def _decided(self, candidate: int, standing: Standing) -> None:

@@ -8,7 +8,7 @@ from harnessgit.campaign.running import Campaign
 from harnessgit.edits import Safety, check_changes, mask_secrets
 from harnessgit.events import Candidate, Fault
 from harnessgit.records import Change, Note
-from harnessgit.store import branch_name, edit_message
+from harnessgit.store import branch_name, edit_message, proposal_folder
 
 NO_CHANGE = "nothing was changed"
 
@@ -37,15 +37,15 @@ class Vetting:
         """The edit's tree if it is well-formed, and why it must not be measured, if so."""
         if problems:
             return "", "empty" if problems == [NO_CHANGE] else "invalid", problems
-        candidates = self.campaign.history.candidates
+        history = self.campaign.history
         flags = self._safety.flags(self._from_base(parent, changes))
         if any(flag.kind == "secret" for flag in flags):  # not even as an unreachable object
             return "", "flagged", [flag.detail for flag in flags]
-        tree = self.project.repo.write_changes(candidates[parent].tree, changes, self.project.folder)
+        tree = self.project.repo.write_changes(history.candidates[parent].tree, changes, self.project.folder)
         failure = None
-        if not flags and all(candidate.tree != tree for candidate in candidates):
+        if not flags and tree not in history.first_with_tree:
             failure = await self.campaign.runner.check(tree)
-        if twin := next((candidate for candidate in candidates if candidate.tree == tree), None):
+        if twin := history.first_with_tree.get(tree):
             return tree, "repeat", [f"it has the same files as candidate {twin.number}"]
         problems = [failure] if failure else [flag.detail for flag in flags]
         return tree, "flagged" if problems else "", problems
@@ -53,7 +53,7 @@ class Vetting:
     def record(self, parents: tuple[int, ...], tree: str, fault: Fault, note: Note, proposer: str) -> int:
         campaign, candidates = self.campaign, self.campaign.history.candidates
         number = len(candidates)
-        blob = campaign.recorder.add_file(f"proposals/{number}/note.json", msgspec.json.encode(note))
+        blob = campaign.recorder.add_file(f"{proposal_folder(number)}/note.json", msgspec.json.encode(note))
         candidate = Candidate(
             number=number, parents=parents, proposer=proposer, fault=fault, tree=tree, note=blob
         )

@@ -3,6 +3,7 @@
 from harnessgit.execution.bubblewrap import bubblewrap_works
 from harnessgit.execution.choice import choose_sandbox
 from harnessgit.execution.folder import Folder, remove_tree
+from harnessgit.execution.notify import Notifier
 from harnessgit.execution.place import Place, make_place
 from harnessgit.execution.program import Outcome, Program
 from harnessgit.execution.proposer import run_proposer_command
@@ -11,6 +12,7 @@ from harnessgit.execution.slot import Slot
 
 __all__ = [
     "Folder",
+    "Notifier",
     "Outcome",
     "Place",
     "ProcessSandbox",

@@ -6,12 +6,14 @@ import shutil
 import stat
 import subprocess
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from harnessgit.errors import InputError
 from harnessgit.execution.notify import Notifier
-from harnessgit.records import EXECUTABLE, REGULAR, SYMLINK, Change, Entry, File, Snapshot
+from harnessgit.records import EXECUTABLE, REGULAR, SYMLINK, Change, File, Snapshot
 
 MAX_CHANGED_FILES = 5_000
 MAX_CHANGED_BYTES = 50_000_000
@@ -22,44 +24,51 @@ Stamp = tuple[int, ...]
 
 
 class Folder:
-    """`fixtures` are there whatever the snapshot: links and mount points, with None for an empty folder."""
+    """`fixtures` are there whatever the snapshot: links and mount points, with None for an empty folder.
+
+    The snapshot's paths that `skips` names are left out.
+    """
 
     def __init__(
-        self, path: Path, fixtures: Mapping[str, File | None] = {}, notifier: Notifier | None = None
+        self,
+        path: Path,
+        fixtures: Mapping[str, File | None] = {},
+        notifier: Notifier | None = None,
+        skips: Callable[[str], bool] = lambda path: False,
     ) -> None:
         self.path = path
-        self.snapshot = EMPTY  # the last one synced
         self.remade = 0  # how often the folder itself or a fixture was made, which undoes a mount on it
         self._fixtures = fixtures
+        self._covered = tuple(f"{path}/" for path in fixtures)
         self._notifier = notifier
-        self._files: dict[str, Entry] = {}  # what belongs here
-        self._folders: set[str] = set()
+        self._skips = skips
+        self._forget()
+
+    def _forget(self) -> None:
+        self.snapshot = EMPTY  # the last one synced
         self._stamps: dict[str, Stamp] = {}  # what was put here
-        self._inode = 0
+        self._inode, self._is_new = 0, True
+        # The folders that belong here, each with the number of reasons why.
+        self._folders = Counter(folder for path in self._fixtures for folder in _parents(path))
+        self._folders.update(path for path, file in self._fixtures.items() if file is None)
 
     def sync(self, snapshot: Snapshot, spare: Collection[str] = ()) -> None:
         """Make the folder equal the snapshot, but leave the `spare` paths as they are."""
-        same = bool(self._inode) and snapshot.id == self.snapshot.id
-        if same and not spare and self._notifier and self._notifier.is_quiet(self):
-            return
-        stale = [path for path in self.written(lambda path: path in spare) if path not in spare]
-        if not same:
-            files, self._folders = self._plan(snapshot)
-            stale += [path for path, entry in self._files.items() if files.get(path) != entry]
-            stale += [
-                path
-                for path, stamp in self._stamps.items()
-                if stat.S_ISDIR(stamp[0]) and path not in self._folders
-            ]
-            self._files, self.snapshot = files, snapshot
+        stale = {path for path in self.written(lambda path: path in spare) if path not in spare}
+        is_new, self._is_new = self._is_new, False
+        is_empty = is_new and not stale
+        if is_new:
+            stale.update(self._folders, self._fixtures)
         try:
-            for path in stale:
+            if is_new or snapshot.id != self.snapshot.id:
+                stale.update(self._change_to(snapshot))
+            for path in () if is_empty else stale:
                 self._remove(path)
-            self._fill()
+            self._fill(stale)
         except BaseException:
-            self._inode, self._stamps = 0, {}  # half done, so the next sync trusts nothing
+            self._forget()  # half done, so the next sync trusts nothing
             raise
-        if self._notifier and not spare:
+        if self._notifier and not spare and (stale or self._notifier.touched(self) != set()):
             self._notifier.settle(self)
 
     def written(self, descend: Callable[[str], bool] = lambda path: True) -> dict[str, Stamp | None]:
@@ -67,12 +76,12 @@ class Folder:
 
         It looks inside a folder that it did not make only if `descend` says so.
         """
-        if self._inode and self._notifier and self._notifier.is_quiet(self):
-            return {}
-        self._mend_top()
-        found = dict(self._walk(descend))
-        differ: dict[str, Stamp | None] = {p: now for p, now in found.items() if self._stamps.get(p) != now}
-        return differ | dict.fromkeys(self._stamps.keys() - found.keys())
+        found = self._touched()
+        if found is None:
+            self._mend_top()
+            found = dict.fromkeys(self._stamps)
+            found.update(self._walk(descend))
+        return {path: now for path, now in found.items() if self._stamps.get(path) != now}
 
     def changes(self, ignore: Callable[[str], bool]) -> list[Change]:
         """What differs from the last snapshot. `ignore` is asked about files, and folders as `name/`."""
@@ -82,7 +91,7 @@ class Folder:
             paths = [
                 path
                 for path, now in written.items()
-                if (path in self._files or is_file(now)) and not ignore(path)
+                if (self._is_file(path) or is_file(now)) and not ignore(path)
             ]
             size = sum(now[2] for path in paths if (now := written[path]) and is_file(now))
             if len(paths) > MAX_CHANGED_FILES or size > MAX_CHANGED_BYTES:
@@ -104,18 +113,43 @@ class Folder:
         mode = git_mode(stamp)
         return File(os.fsencode(os.readlink(full)) if mode == SYMLINK else full.read_bytes(), mode)
 
-    def _plan(self, snapshot: Snapshot) -> tuple[dict[str, Entry], set[str]]:
-        files = dict(snapshot.entries)
-        if covered := tuple(f"{path}/" for path in self._fixtures):
-            files = {path: entry for path, entry in files.items() if not f"{path}/".startswith(covered)}
-        folders = {path for path, file in self._fixtures.items() if file is None}
-        for folder in {path.rpartition("/")[0] for path in (*files, *self._fixtures)}:
-            while folder and folder not in folders:
-                folders.add(folder)
-                folder = folder.rpartition("/")[0]
-        for path in folders & files.keys():  # or else a symlink there would lead writes out of the folder
-            del files[path]
-        return files, folders
+    def _touched(self) -> dict[str, Stamp | None] | None:
+        """The only paths that can differ, if the notifier knows them."""
+        paths = self._notifier.touched(self) if self._notifier and self._inode else None
+        if paths is None:
+            return None
+        found: dict[str, Stamp | None] = dict.fromkeys(paths)
+        for path in paths:
+            with suppress(FileNotFoundError):
+                status = os.lstat(f"{self.path}/{path}")
+                if status.st_nlink > 1:  # the same file has another name, which no event gave
+                    return None
+                found[path] = _stamp(status)
+        return found
+
+    def _change_to(self, snapshot: Snapshot) -> Iterator[str]:
+        """Gives the paths that must be made again, or removed."""
+        old, self.snapshot = self.snapshot, snapshot
+        were: dict[str, bool] = {}
+        for path in filter(self._is_wanted, snapshot.differing(old)):
+            if path not in self._folders:  # else it is here only if that folder goes
+                yield path
+            if more := (path in snapshot.entries) - (path in old.entries):
+                for folder in _parents(path):
+                    were.setdefault(folder, folder in self._folders)
+                    self._folders[folder] += more
+        for folder, was in were.items():
+            if not self._folders[folder]:
+                del self._folders[folder]
+            if was != (folder in self._folders):
+                yield folder
+
+    def _is_wanted(self, path: str) -> bool:
+        return not (f"{path}/".startswith(self._covered) or self._skips(path))
+
+    def _is_file(self, path: str) -> bool:
+        # A folder comes before a file of its name, since a symlink there would lead writes out of here.
+        return path in self.snapshot.entries and path not in self._folders and self._is_wanted(path)
 
     def _mend_top(self) -> None:
         if self.path.is_symlink() or not self.path.is_dir():
@@ -134,7 +168,7 @@ class Folder:
         while waiting:
             prefix = waiting.pop()
             if self._notifier:
-                self._notifier.watch(self, f"{self.path}/{prefix}")
+                self._notifier.watch(self, f"{self.path}/{prefix}", prefix)
             with os.scandir(f"{self.path}/{prefix}") as listing:
                 for item in listing:
                     path, stamp = prefix + item.name, _stamp(item.stat(follow_symlinks=False))
@@ -151,24 +185,30 @@ class Folder:
             remove_tree(self.path / path)
         self._stamps.pop(path, None)
 
-    def _fill(self) -> None:
+    def _fill(self, paths: Iterable[str]) -> None:
         # Dated back, so that a write within the same tick of the clock still changes the stamp.
         date = time.time_ns() - 2_000_000_000
-        missing = (self._folders | self._files.keys() | self._fixtures.keys()) - self._stamps.keys()
-        for path in sorted(missing):
+        for path in sorted(paths):
+            if not (path in self._folders or path in self._fixtures or self._is_file(path)):
+                continue
             if not {"", ".", ".."}.isdisjoint(path.split("/")):
                 raise InputError(f"the path {path!r} leads out of the candidate's folder")
             full = f"{self.path}/{path}"
             if path in self._folders:
                 os.mkdir(full)
                 if self._notifier:
-                    self._notifier.watch(self, full)
+                    self._notifier.watch(self, full, f"{path}/")
             else:
                 file = self._fixtures.get(path) or self.snapshot.file(path)
                 assert file
                 _write(full, file, date)
             self.remade += path in self._fixtures
             self._stamps[path] = _stamp(os.lstat(full))
+
+
+def _parents(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 def is_file(stamp: Stamp | None) -> bool:

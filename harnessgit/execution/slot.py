@@ -33,7 +33,6 @@ class Slot:
         self._connection: Connection | None = None
         self._has_python = True
         self._remade = 0
-        self._checked = ""  # the last snapshot that no mount was found to hide
         self._loaded: list[str] = []  # imported candidates, the latest last
         self._settled: str | None = (
             None  # the one whose import left files or processes, so it cannot be parked
@@ -42,11 +41,10 @@ class Slot:
     def run(self, snapshot: Snapshot, program: Program, input: Any, timeout: float) -> Outcome:
         try:
             self._check_interrupt()
-            if snapshot.id != self._checked and (path := self._space.hidden_by_mounts(snapshot)):
+            if path := self._space.hidden_by_mounts(snapshot):
                 return Outcome(
                     cause="checkout", error=f"a mount shows your checkout's {path}, not the candidate's"
                 )
-            self._checked = snapshot.id
             if program.entry:
                 reply = self._run_entry(snapshot, program, input, timeout)
             else:

@@ -51,9 +51,11 @@ class Workspace:
 
         self._root = place.root
         self._mounted = tuple(f"{path}/" for path in fixtures["work"])
-        self._same_as_mounted: set[tuple[str, Entry]] = set()
+        self._same_as_mounted = EMPTY  # the last snapshot that no mount was found to hide
         self._notifier = Notifier()
-        self._folders = {name: Folder(directory / name, fixtures[name], self._notifier) for name in fixtures}
+        self._folders = {
+            name: Folder(directory / name, fixtures[name], self._notifier, _is_compiled) for name in fixtures
+        }
         self._kept: dict[str, dict[str, Stamp | None]] = {}
 
     @property
@@ -63,14 +65,8 @@ class Workspace:
 
     def reset(self, snapshot: Snapshot) -> None:
         """Leave only the snapshot, the mounts, and what was kept."""
-        work = self._folders["work"]
-        if snapshot.id == work.snapshot.id:
-            snapshot = work.snapshot
-        else:  # compiled files may come from other source than this candidate's
-            entries = {path: entry for path, entry in snapshot.entries.items() if "__pycache__/" not in path}
-            snapshot = Snapshot(snapshot.id, entries, snapshot.read)
         for name, folder in self._folders.items():
-            folder.sync(snapshot if folder is work else EMPTY, self._kept.get(name, {}))
+            folder.sync(snapshot if name == "work" else EMPTY, self._kept.get(name, {}))
 
     def keep(self) -> bool:
         """Keep what has been written since the last reset, until `release`. True if there is any."""
@@ -93,14 +89,12 @@ class Workspace:
 
     def hidden_by_mounts(self, snapshot: Snapshot) -> str | None:
         """A file of the snapshot that a mount covers with other content."""
-        for path, entry in snapshot.entries.items() if self._mounted else ():
-            if f"{path}/".startswith(self._mounted) and (path, entry) not in self._same_as_mounted:
+        for path in sorted(snapshot.differing(self._same_as_mounted)) if self._mounted else ():
+            if f"{path}/".startswith(self._mounted) and (file := snapshot.file(path)):
                 real = self._root / path
-                if entry.mode != SYMLINK and (
-                    not real.is_file() or real.read_bytes() != snapshot.read(entry.blob)
-                ):
+                if file.mode != SYMLINK and (not real.is_file() or real.read_bytes() != file.data):
                     return path
-                self._same_as_mounted.add((path, entry))
+        self._same_as_mounted = snapshot
         return None
 
     def capture(self, into: Path) -> Snapshot:
@@ -115,7 +109,7 @@ class Workspace:
                 hint="Build what is the same for all candidates once, and list it in [run] mounts.",
             )
         into.mkdir(parents=True, exist_ok=True)
-        entries = {path: entry for path, entry in base.entries.items() if path not in written}
+        entries: dict[str, Entry | None] = {path: None for path in written if path in base.entries}
         stored = set()
         for path, stamp in files.items():
             file = work.read(path, stamp)
@@ -131,15 +125,16 @@ class Workspace:
         def read(blob: str) -> bytes:
             return (into / blob).read_bytes() if blob in stored else base.read(blob)
 
-        changed = sorted(
-            (os.fsencode(path), entries.get(path))
-            for path in written
-            if path in entries or path in base.entries
-        )
-        return Snapshot(f"{base.id}+{digest(changed)}" if changed else base.id, entries, read)
+        changed = sorted((os.fsencode(path), entry) for path, entry in entries.items())
+        return base.changed(f"{base.id}+{digest(changed)}" if changed else base.id, entries, read)
 
     def close(self) -> None:
         self._notifier.close()
+
+
+def _is_compiled(path: str) -> bool:
+    """Such a file may come from other source than this candidate's."""
+    return "__pycache__/" in path
 
 
 def _mount_point(path: Path) -> File | None:

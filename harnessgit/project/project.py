@@ -51,7 +51,7 @@ class Project:
         self.surface = Surface(config.harness.edit, self.protected)
         self._pinned: dict[str, bytes] = {}
         self._entry = lru_cache(maxsize=None)(self._new_entry)
-        self.snapshot = lru_cache(maxsize=16)(self._snapshot)
+        self.snapshot = lru_cache(maxsize=256)(self._snapshot)
 
     @classmethod
     def pinned(cls, repo: Repo, started: Started) -> "Project":
@@ -111,7 +111,7 @@ class Project:
         def read(blob: str) -> bytes:
             return self._pinned[blob] if blob in self._pinned else snapshot.read(blob)
 
-        return Snapshot(digest([snapshot.id, entries]), {**snapshot.entries, **entries}, read)
+        return snapshot.changed(digest([snapshot.id, entries]), entries, read)
 
     @cached_property
     def grader_snapshot(self) -> Snapshot:
@@ -127,18 +127,18 @@ class Project:
 
     def _snapshot(self, tree: str) -> Snapshot:
         """What a candidate and its proposer see of a tree."""
-        entries = dict(self._visible_base)
         trees = [self.repo.find(side, self.folder) for side in (self.base_tree, tree)]
-        for path, _, entry in self.repo.differences(trees[0], trees[1]):
-            entries.pop(path, None)
-            if entry and self._shows(path):
-                entries[path] = entry
-        return self.overlay(Snapshot(tree, entries, self.repo.read), self.pins.wrapper)
+        edited = {
+            path: new for path, _, new in self.repo.differences(trees[0], trees[1]) if self._shows(path)
+        }
+        return self.overlay(self._visible_base.changed(tree, edited), self.pins.wrapper)
 
     @cached_property
-    def _visible_base(self) -> dict[str, Entry]:
-        entries = self.repo.snapshot(self.base_tree, self.folder).entries
-        return {path: entry for path, entry in entries.items() if self._shows(path)}
+    def _visible_base(self) -> Snapshot:
+        whole = self.repo.snapshot(self.base_tree, self.folder)
+        return Snapshot(
+            whole.id, {path: one for path, one in whole.entries.items() if self._shows(path)}, whole.read
+        )
 
     def _shows(self, path: str) -> bool:
         return not self.hides(path) and not mounted(self.config, path)

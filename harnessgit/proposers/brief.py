@@ -120,7 +120,7 @@ class Brief:
         project = self.material.project
         harness, gates = project.config.harness, project.config.gates
         snapshot = project.snapshot(self._tree)
-        files = [path for path in snapshot.entries if project.surface.covers(path)]
+        files = snapshot.paths(project.surface.covers)
         yield "## What you may change\n"
         yield f"Only {names(harness.edit)}." + (
             f" Today that is {names(files)}." if set(files) != set(harness.edit) else ""
@@ -312,8 +312,9 @@ class Brief:
 
     @property
     def _lineage(self) -> str:
-        numbers, candidate = [], self.earlier[self.parent].candidate
-        while candidate.parents:
+        numbers, candidate = list[str](), self.earlier[self.parent].candidate
+        while candidate.parents and len(numbers) < ATTEMPTS:
             numbers.append(str(candidate.number))
             candidate = self.earlier[candidate.parents[0]].candidate
-        return f"the base with the change{'s' * (len(numbers) > 1)} {', '.join(reversed(numbers))}"
+        start = f"candidate {candidate.number}" if candidate.number else "the base"
+        return f"{start} with the change{'s' * (len(numbers) > 1)} {', '.join(reversed(numbers))}"

@@ -1,6 +1,7 @@
 """The brief's folder: BRIEF.md, focus.jsonl and history/. Writing it again costs only what is new."""
 
-from collections.abc import Sequence
+import os
+import threading
 from pathlib import Path
 
 import msgspec
@@ -10,43 +11,34 @@ from harnessgit.proposers.brief import Brief, trace_path
 from harnessgit.proposers.material import Earlier, Material
 
 
-class BriefFolder:
-    def __init__(self, path: Path, material: Material) -> None:
+class HistoryFiles:
+    """history/ is written once, here, and each brief's folder has hard links to its files."""
+
+    def __init__(self, path: Path, material: Material, shows_val: bool, shows_files: bool) -> None:
         self.path = path
-        self.material = material
-        self._written: dict[str, object] = {}
+        self.names: list[str] = []  # of the files, again for each time that one was written
+        self.lock = threading.Lock()
+        self._material = material
+        self._shows_val, self._shows_files = shows_val, shows_files
+        self._updates = 0  # of the material's, those that are written
+        self._versions: dict[str, object] = {}
 
-    def write(self, brief: Brief) -> str:
-        """Returns the text of BRIEF.md."""
-        text, parent, focus = brief.text(), brief.parent, brief.focus
-        for past in brief.earlier:
-            self._write_history(past, brief.earlier, shows_val="val" not in brief.hide)
-            if brief.any_parent and not past.candidate.fault:
-                self._write_files(past)
-        rows = [
-            {key: getattr(case, key) for key in ("id", "input", "expected", "output", "score", "feedback")}
-            | {"trace": trace_path(parent, case.id, trial)}
-            for trial, case in focus
-        ]
-        self._put("focus.jsonl", msgspec.json.Encoder().encode_lines(rows))
-        self._put("BRIEF.md", text.encode())
-        return text
+    def refresh(self) -> None:
+        news = self._material.updates[self._updates :]
+        self._updates += len(news)
+        for number in dict.fromkeys([0, *news]):  # the base also runs as a control, which is no news
+            self._write(self._material.earlier[number])
 
-    def _write_files(self, past: Earlier) -> None:
-        project, folder = self.material.project, f"history/{past.candidate.number}/files"
-        if self._is_new(folder, True):
-            snapshot = project.snapshot(past.candidate.tree)
-            for path in filter(project.surface.covers, snapshot.entries):
-                self._put(f"{folder}/{path}", snapshot.read(snapshot.entries[path].blob))
-
-    def _write_history(self, past: Earlier, earlier: Sequence[Earlier], shows_val: bool) -> None:
-        project, candidate = self.material.project, past.candidate
+    def _write(self, past: Earlier) -> None:
+        material, project, candidate = self._material, self._material.project, past.candidate
         folder = f"history/{candidate.number}"
-        trials = self.material.dev_trials(candidate.tree) if not candidate.fault else []
-        val = self.material.val_average(candidate.tree) if shows_val and not candidate.fault else None
+        trials = material.dev_trials(candidate.tree) if not candidate.fault else []
+        val = material.val_average(candidate.tree) if self._shows_val and not candidate.fault else None
+        if folder not in self._versions:
+            self._write_edit(past, folder)
         if not self._is_new(folder, (past.standing, len(trials), val)):
             return
-        dev = self.material.dev_means(candidate.tree) if trials else {}
+        dev = material.dev_means(candidate.tree) if trials else {}
         about = {
             "summary": past.note.summary,
             "reason": past.note.reason,
@@ -57,26 +49,70 @@ class BriefFolder:
             "dev": {project.by_key[task].id: mean for task, mean in dev.items()},
         }
         self._put(f"{folder}/scores.json", msgspec.json.format(msgspec.json.encode(about)))
-        if candidate.parents and self._is_new(f"{folder}/diff", True):
-            parent = earlier[candidate.parents[0]].candidate
+        for trial in trials:
+            path = trace_path(candidate.number, project.by_key[trial.task].id, trial)
+            if self._is_new(path, trial.trace):
+                self._put(path, msgspec.json.format(project.repo.read(trial.trace)))
+
+    def _write_edit(self, past: Earlier, folder: str) -> None:
+        project, candidate = self._material.project, past.candidate
+        if candidate.parents:
+            parent = self._material.earlier[candidate.parents[0]].candidate
             changes = (
                 project.repo.changes(parent.tree, candidate.tree, project.folder) if candidate.tree else []
             )
             self._put(
                 f"{folder}/diff.patch", (past.note.diff or render_diff(changes)).encode(errors="replace")
             )
-        for trial in trials:
-            path = trace_path(candidate.number, project.by_key[trial.task].id, trial)
-            if self._is_new(path, trial.trace):
-                self._put(path, msgspec.json.format(project.repo.read(trial.trace)))
+        if self._shows_files and not candidate.fault:
+            snapshot = project.snapshot(candidate.tree)
+            for path in snapshot.paths(project.surface.covers):
+                self._put(f"{folder}/files/{path}", snapshot.read(snapshot.entries[path].blob))
 
     def _is_new(self, name: str, version: object) -> bool:
-        is_new = self._written.get(name) != version
-        self._written[name] = version
+        is_new = self._versions.get(name) != version
+        self._versions[name] = version
         return is_new
 
     def _put(self, name: str, data: bytes) -> None:
-        path = self.path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)  # a proposer may have left a link here
-        path.write_bytes(data)
+        _write(f"{self.path}/{name}", data)
+        self.names.append(name)
+
+
+class BriefFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._linked: tuple[HistoryFiles | None, int] = None, 0  # and how many of its names
+
+    def write(self, brief: Brief, history: HistoryFiles) -> str:
+        """Returns the text of BRIEF.md."""
+        with history.lock:
+            history.refresh()
+            done = self._linked[1] if self._linked[0] is history else 0
+            for name in dict.fromkeys(history.names[done:]):
+                os.link(f"{history.path}/{name}", _cleared(f"{self.path}/{name}"))
+            self._linked = history, len(history.names)
+        rows = [
+            {key: getattr(case, key) for key in ("id", "input", "expected", "output", "score", "feedback")}
+            | {"trace": trace_path(brief.parent, case.id, trial)}
+            for trial, case in brief.focus
+        ]
+        text = brief.text()
+        _write(f"{self.path}/focus.jsonl", msgspec.json.Encoder().encode_lines(rows))
+        _write(f"{self.path}/BRIEF.md", text.encode())
+        return text
+
+
+def _write(path: str, data: bytes) -> None:
+    with open(_cleared(path), "wb") as file:
+        file.write(data)
+
+
+def _cleared(path: str) -> str:
+    """With a folder to be in, and nothing there: a proposer may have left a link."""
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        if not os.path.isdir(folder := os.path.dirname(path)):
+            os.makedirs(folder)
+    return path

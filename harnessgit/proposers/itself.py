@@ -80,9 +80,9 @@ def _with_folders(files: Snapshot, folders: dict[str, Path]) -> Snapshot:
             for path in (Path(parent, one).relative_to(folder).as_posix() for one in (*inner, *names)):
                 if file := read(path):
                     added[f"{name}/{path}"] = file
-    return Snapshot(
+    return files.changed(
         f"{files.id} proposing",
-        {**files.entries, **{path: Entry(path, file.mode) for path, file in added.items()}},
+        {path: Entry(path, file.mode) for path, file in added.items()},
         lambda blob: added[blob].data if blob in added else files.read(blob),
     )
 
@@ -90,10 +90,8 @@ def _with_folders(files: Snapshot, folders: dict[str, Path]) -> Snapshot:
 def _changes(before: Snapshot, after: Snapshot) -> list[Change]:
     return [
         Change(path.removeprefix(f"{COPY}/"), before.file(path), after.file(path))
-        for path in sorted({*before.entries, *after.entries})
-        if path.startswith(f"{COPY}/")
-        and "/.git/" not in path
-        and before.entries.get(path) != after.entries.get(path)
+        for path in sorted(after.differing(before))
+        if path.startswith(f"{COPY}/") and "/.git/" not in path
     ]
 
 

@@ -63,6 +63,7 @@ class Job:
     meter: Meter
     rng: Random
     cancelled: Event
+    editable: Sequence[str] = ()  # the parent's files that the surface covers, sorted
     is_sample: bool = False  # `focus` is a few of the parent's dev trials, and the next job has others
     self_reviews: Sequence[str] = ()  # questions to put to the finished edit, one after another
     start_from: Callable[[int], None] | None = None  # makes `folder` another parent's, if that is allowed

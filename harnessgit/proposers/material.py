@@ -30,6 +30,17 @@ class Material:
         self.project = project
         self._results = results
         self._cases: dict[str, Case] = {}
+        self.earlier: list[Earlier] = []  # by number
+        self.attempts: list[Attempt] = []  # the same, from number 1
+        self.updates: list[int] = []  # a candidate's number for each time that there was news of it
+
+    def update(self, past: Earlier) -> None:
+        """Take in a new candidate, a decision on one, or that it has had trials."""
+        number = past.candidate.number
+        self.earlier[number : number + 1] = [past]
+        if number:
+            self.attempts[number - 1 : number] = [past.attempt]
+        self.updates.append(number)
 
     def dev_trials(self, tree: str) -> list[Trial]:
         """Void trials are left out: an outage is no fault of the harness."""

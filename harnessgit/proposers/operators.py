@@ -4,13 +4,12 @@ It keeps no state. All that it knows of earlier attempts is their summaries, so 
 """
 
 import math
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from harnessgit import config
 from harnessgit.edits import Read, Surface, folder_reader, write_changes
@@ -60,7 +59,7 @@ class Operators:
 
     def check(self, snapshot: Snapshot, surface: Surface) -> None:
         """Raise InputError if a campaign from these files could not work."""
-        files = list(_editable(snapshot.entries, snapshot.file, surface))
+        files = list(_editable(snapshot.paths(surface.covers), snapshot.file))
         for path, file in files:
             if path != self._examples and (problems := unreadable_marks(path, file.data)):
                 raise InputError(problems[0], hint="Write it like `LIMIT = 5  # tune: 1..20`.")
@@ -96,8 +95,8 @@ class Operators:
             examples = Examples.parse(path, file.data if (file := read(path)) else b"")
             yield Operator(_ADDED, ADDING, _additions(job, path, examples))
             yield Operator(_REMOVED, PRUNING, _removals(job, path, examples))
-        paths = (path for path in _walk(job.folder) if path != self._examples)
-        for label, constant, data in _constants(_editable(paths, read, job.surface), job.surface):
+        paths = (path for path in job.editable if path != self._examples)
+        for label, constant, data in _constants(_editable(paths, read), job.surface):
             summaries = re.compile(rf"(Raise|Lower) {re.escape(label)} from (\S+) to (\S+)$")
             yield Operator(summaries, TUNING, _tunings(job, summaries, label, constant, data))
 
@@ -193,15 +192,10 @@ def _constants(files: Iterable[tuple[str, File]], surface: Surface) -> list[tupl
     ]
 
 
-def _editable(paths: Iterable[str], read: Read, surface: Surface) -> Iterator[tuple[str, File]]:
-    for path in sorted(filter(surface.covers, paths)):
+def _editable(paths: Iterable[str], read: Read) -> Iterator[tuple[str, File]]:
+    for path in paths:
         if (file := read(path)) and file.mode != SYMLINK:
             yield path, file
-
-
-def _walk(folder: Path) -> Iterator[str]:
-    for parent, _, names in os.walk(folder):
-        yield from (Path(parent, name).relative_to(folder).as_posix() for name in names)
 
 
 def _decided(attempts: Sequence[Attempt], summaries: re.Pattern[str]) -> list[tuple[re.Match[str], bool]]:

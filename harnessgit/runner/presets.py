@@ -94,11 +94,8 @@ class Presets:
             return Ran(outcome, traffic)
         try:
             left = self.station.slot.capture(self._directory)
-            entries = {
-                path: one for path, one in left.entries.items() if not f"{path}/".startswith(folders.CHECK)
-            }
             folder = self.project.overlay(
-                Snapshot(left.id, entries, left.read),
+                left.changed(left.id, dict.fromkeys(left.paths(_is_check))),
                 {folders.CHECK + name: one for name, one in check.items()},
             )
             program = Program(command=folders.check_command(check))
@@ -167,6 +164,10 @@ class Presets:
             return outcome, box.run(
                 harbor.TEST, "", verifier.timeout_sec or VERIFIER_SECONDS, filled(verifier.env)
             )
+
+
+def _is_check(path: str) -> bool:
+    return f"{path}/".startswith(folders.CHECK)
 
 
 def _crashed(outcome: Outcome, error: str) -> Outcome:

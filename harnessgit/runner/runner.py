@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, nullcontext
 from dataclasses import replace
 from typing import TypeVar
 
@@ -48,6 +48,7 @@ class Runner:
         self._served: set[tuple[str, str]] = set()  # each model, with a version that answered for it
         self._setups: dict[str, Snapshot | Outcome] = {}
         self._setup_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._under_way: dict[tuple[str, str, int], asyncio.Event] = {}
         self._base_first = asyncio.Lock()
         self._need = self.config.run.usd_per_trial or 0.0  # what a trial is likely to ask for
         self._voids: list[str] = []  # the errors of the latest trials, while each of them stays void
@@ -90,7 +91,12 @@ class Runner:
         async def lane() -> None:
             for place in todo:
                 try:
-                    result, is_down = await self._trial(orders[place])
+                    order = orders[place]
+                    async with nullcontext() if fresh or order.control else self._alone(order) as done:
+                        if done:
+                            trials[place] = done
+                            continue
+                        result, is_down = await self._trial(order)
                     trials[place] = result.trial
                     down.extend([result.error] * is_down)
                     if not known[place]:
@@ -126,6 +132,18 @@ class Runner:
     def models(self, tree: str) -> frozenset[str] | None:
         """Those that a tree may call. None: any."""
         return None if self.any_model or tree == self.project.base_tree else frozenset(self._models)
+
+    @asynccontextmanager
+    async def _alone(self, order: Order) -> AsyncIterator[Trial | None]:
+        """Two requests may want one trial. The second waits for the first, and is given its trial."""
+        key = order.tree, order.task.key, order.repeat
+        while other := self._under_way.get(key):
+            await other.wait()
+        self._under_way[key] = asyncio.Event()
+        try:
+            yield self.results.scored(*key)
+        finally:
+            self._under_way.pop(key).set()
 
     async def _trial(self, order: Order) -> tuple[Result, bool]:
         """The last try, and whether it shows that something which the base needs too is down."""

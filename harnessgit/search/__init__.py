@@ -13,6 +13,7 @@ from harnessgit.search.requests import (
     Request,
     Result,
     Rule,
+    Start,
     Steps,
     Write,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "Result",
     "Rule",
     "Search",
+    "Start",
     "Steps",
     "Strategy",
     "Write",

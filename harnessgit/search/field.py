@@ -27,18 +27,23 @@ class Field:
         self._runs: dict[int, dict[str, int]] = {}  # by val task, for each candidate that may lead
         self._room: dict[int, int] = {}  # the trials that it can still have
         self._merged: set[int] = set()
+        self._busy: set[int] = set()  # a lane is measuring each of these, and the others leave it alone
         self._count(search.incumbent)
 
     def enter(self, child: int, *parents: int) -> Steps[None]:
         """Measure a new candidate, then any others for as long as that pays, and say which one leads."""
-        search, former = self.search, self.search.incumbent
+        search = self.search
         self.ratings.add(child, *parents)
-        self._count(child, former)
+        self._count(child, search.incumbent)
         chosen: int | None = child
-        while chosen is not None and (yield from self._step(chosen)):
-            chosen = self._worth_measuring()
-        standing: Standing = "unscored" if self._differences(child, former) is None else "dropped"
+        while chosen is not None:
+            self._busy.add(chosen)
+            goes_on = yield from self._step(chosen)
+            self._busy.discard(chosen)
+            chosen = self._worth_measuring() if goes_on else None
         leader = yield from self._leader()
+        former = search.incumbent
+        standing: Standing = "unscored" if self._differences(child, former) is None else "dropped"
         if leader != child:
             search.decide(child, standing)
         if leader != former:
@@ -51,7 +56,7 @@ class Field:
         ratings, incumbent = self.ratings, self.search.incumbent
         line = ratings.lines[incumbent]
         afresh = worth_of_an_edit(ratings.edit, ratings.trial_variance, self._allowance)
-        worths = {one: ratings.adds(one, incumbent) for one in self._runs if line - ratings.lines[one]}
+        worths = {one: ratings.adds(one, incumbent) for one in self._free if line - ratings.lines[one]}
         for one in sorted(worths, key=lambda one: -worths[one]):
             edits = ratings.lines[one] - line
             if edits and worths[one] > afresh and not edits & self._merged:
@@ -60,6 +65,10 @@ class Field:
                     self._merged |= edits
                     return one
         return None
+
+    @property
+    def _free(self) -> list[int]:
+        return [one for one in self._runs if one not in self._busy or one == self.search.incumbent]
 
     @property
     def _allowance(self) -> float:
@@ -91,7 +100,11 @@ class Field:
         self._count(candidate, incumbent)
         self.ratings.update(candidate, incumbent)
         is_void = any(search.mean(candidate, task) is None for task in tasks)
-        if is_void and candidate != incumbent and self._differences(candidate, incumbent) is None:
+        if (
+            is_void
+            and candidate not in (incumbent, search.incumbent)
+            and self._differences(candidate, incumbent) is None
+        ):
             del self._runs[candidate]
         return bool(tasks)
 
@@ -107,9 +120,10 @@ class Field:
     def _worth_measuring(self) -> int | None:
         ratings, noise = self.ratings, self.ratings.trial_variance
         price = MARKUP * price_of_a_trial(ratings.edit, noise, self._allowance)
-        best = max(self._runs, key=ratings.means.__getitem__)
+        free = self._free
+        best = max(free, key=ratings.means.__getitem__)
         covariances, worths = ratings.covariances(best), {best: 0.0}
-        for rival in self._runs:
+        for rival in free:
             gap, covariance = ratings.means[best] - ratings.means[rival], covariances[rival]
             doubt = ratings.variances[best] + ratings.variances[rival] - 2 * covariance
             # Most rivals are so far behind that not even the whole truth would pay for one step.
@@ -117,16 +131,17 @@ class Field:
                 for one in (rival, best):
                     worth = worth_of_a_trial(gap, ratings.variances[one], covariance, noise, self._room[one])
                     worths[one] = max(worth, worths.get(one, 0))
-        chosen = max(worths, key=worths.__getitem__)
-        return chosen if worths[chosen] > price else None
+        chosen = max(worths, key=lambda one: worths[one] * (one not in self._busy))
+        return chosen if worths[chosen] > price and chosen not in self._busy else None
 
     def _leader(self) -> Steps[int]:
         means = self.ratings.means
-        for one in sorted(self._runs, key=lambda one: -means[one]):
+        for one in sorted(self._free, key=lambda one: -means[one]):
             if self._leads(one):
                 if (yield from blocks.passes_gates(self.search, one, self.search.incumbent)):
                     return one
-                del self._runs[one]
+                if one != self.search.incumbent:
+                    self._runs.pop(one, None)
         return self.search.incumbent
 
     def _leads(self, candidate: int) -> bool:

@@ -15,7 +15,7 @@ from typing import Protocol
 from harnessgit import config
 from harnessgit.events import Standing
 from harnessgit.records import Change, Note, Task, Trace
-from harnessgit.search.requests import Measure, Result, Steps
+from harnessgit.search.requests import Measure, Request, Result, Steps, price
 
 
 class Reader(Protocol):
@@ -56,6 +56,7 @@ class Search:
     highest: float = 1.0  # may be infinite
     noise: float = 0.0  # the variance of a task's score between runs, from a small probe
     repeats: int = 1  # the most trials of one task that a comparison should use
+    workers: int = 1  # trials that can run at once
     tags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     must_pass: tuple[str, ...] = ()
     gates: config.Gates = field(default_factory=config.Gates)
@@ -92,6 +93,12 @@ class Search:
         """Say that a step of the method is left out, and why."""
         if what not in self.notes.get("skipped", ""):
             self.notes["skipped"] = f"{self.notes.get('skipped', '')} {what}".strip()
+
+    def set_aside(self, requests: Iterable[Request]) -> None:
+        """Take what these will cost from what is left, while they are under way."""
+        candidates, trials = price(requests)
+        self.candidates_left = max(0, self.candidates_left - candidates)
+        self.trials_left = max(0, self.trials_left - trials)
 
     def learn(self, request: Measure, results: list[Result]) -> None:
         for task, result in zip(request.tasks, results, strict=True):

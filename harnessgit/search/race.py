@@ -7,32 +7,55 @@ from harnessgit.search import blocks
 from harnessgit.search.field import Field
 from harnessgit.search.protocol import Search
 from harnessgit.search.requests import Merge, Propose, Steps
+from harnessgit.search.settings import Number
 
 MOST_RATED = 150  # then it starts afresh from the incumbent, since a fit takes the cube of this
 
 
-def race(search: Search) -> Steps[str]:
+def race(search: Search, *, lanes: Number = 0) -> Steps[str]:
+    """`lanes` candidates are under way at once. With 0, enough to keep the workers busy."""
     briefing = blocks.Briefing(search)
+    lanes = 1 if search.proposer == "manual" else min(lanes or _enough_lanes(search), MOST_RATED)
     if search.trials_left >= 3 * len(search.val):
         yield from blocks.measure(search, search.incumbent, search.val)
     field = Field(search)
-    while search.candidates_left and search.trials_left >= min(blocks.STEP, len(search.val)) + 2:
+    while _has_budget(search):
+        if len(field.ratings.lines) > MOST_RATED:
+            field = Field(search)
+        if any((yield from blocks.together(search, [_lane(field, briefing) for _ in range(lanes)]))):
+            return "solved"
+    return "budget"
+
+
+def _enough_lanes(search: Search) -> int:
+    return max(1, min(search.workers // 2, search.candidates_left // 10))
+
+
+def _has_budget(search: Search) -> bool:
+    return bool(search.candidates_left) and search.trials_left >= min(blocks.STEP, len(search.val)) + 2
+
+
+def _lane(field: Field, briefing: blocks.Briefing) -> Steps[bool]:
+    """One candidate after another. True if val is solved."""
+    search = field.search
+    while _has_budget(search) and len(field.ratings.lines) <= MOST_RATED:
         parent = search.incumbent
         allowance = search.trials_left / search.candidates_left
         if not blocks.failures(search, parent, search.val):
             yield from blocks.measure(search, parent, search.val)
             if (yield from blocks.is_solved(search, parent)):
-                return "solved"
-        if len(field.ratings.lines) > MOST_RATED:
-            field = Field(search)
-        if (other := field.worth_merging()) is not None:
-            if (child := (yield Merge(parent, other))) is not None:
-                yield from field.enter(child, parent, other)
+                return True
+        if search.candidates_left and (other := field.worth_merging()) is not None:
+            ours = search.incumbent
+            if (child := (yield Merge(ours, other))) is not None:
+                yield from field.enter(child, ours, other)
             continue
         focus = yield from briefing.focus(parent, allowance)
+        if not search.candidates_left or parent != search.incumbent:  # another lane has got there first
+            continue
         child = yield from blocks.new_child(search, Propose((parent,), focus), briefing.ahead(parent))
         if child is not None:
             if allowance >= 8 * blocks.FOCUS:  # so that the next brief can say whether the edit worked
                 yield from blocks.measure(search, child, focus)
             yield from field.enter(child, parent)
-    return "budget"
+    return False

@@ -1,6 +1,6 @@
 """What a strategy may ask for, and the answers."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from harnessgit.proposers.job import Hidden
@@ -82,4 +82,24 @@ class Result(NamedTuple):
 
 T = TypeVar("T")
 Request = Propose | Merge | Write | Adopt | Ask | Embed | Measure
-Steps = Generator[Request | list[Request], Any, T]
+
+
+class Start(NamedTuple):
+    """Begin these requests, under names of your own, and wait for one to end: of these, or of earlier ones.
+
+    The answer is that one's name and its answer.
+    """
+
+    requests: Mapping[Hashable, Request]
+
+
+Steps = Generator[Request | list[Request] | Start, Any, T]
+
+
+def price(requests: Iterable[Request]) -> tuple[int, int]:
+    """The most candidates and trials that they take."""
+    candidates = trials = 0
+    for request in requests:
+        candidates += isinstance(request, Propose | Merge | Write | Adopt)
+        trials += len(request.tasks) if isinstance(request, Measure) else 0
+    return candidates, trials

@@ -22,6 +22,11 @@ def keep_ref(campaign: str) -> str:
     return f"refs/harnessgit/keep/{campaign}"
 
 
+def proposal_folder(number: int) -> str:
+    """In hundreds, so that adding one costs the same however many there are."""
+    return f"proposals/{number // 100}/{number}"
+
+
 def traces_folder(tree: str, split: Split) -> str:
     return f"traces/{tree[:2]}/{tree}/{split}"
 

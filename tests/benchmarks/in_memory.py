@@ -1,6 +1,7 @@
 """Runs a strategy on a simulation, and charges it all that a real campaign runs before the sealed test."""
 
 import math
+from collections import deque
 from contextlib import suppress
 from random import Random
 
@@ -8,7 +9,7 @@ from harnessgit.campaign.allowance import PROBE_TASKS
 from harnessgit.evidence import choose_repeats, trial_noise
 from harnessgit.proposers.brief import FAILURES
 from harnessgit.records import Note, Task, Trace
-from harnessgit.search import Ask, Change, Embed, File, Measure, Propose, Result, Search, Write, blocks
+from harnessgit.search import Ask, Change, Embed, File, Measure, Propose, Result, Search, Start, Write, blocks
 from tests.benchmarks.harnesses import Spent
 
 WORKERS = 8
@@ -84,18 +85,24 @@ class Campaign:
         return self._finalist()
 
     def drive(self, steps):
-        search, answer = self.search, None
+        search, answer, started = self.search, None, deque()
         while True:
             # As in a real campaign, what the finalist lacks of val is not the strategy's to spend.
             held = len(blocks.unmeasured(search, search.incumbent, search.val)) if search.incumbent else 0
             search.trials_left = max(0, self.simulation.trials_left - held)
             search.candidates_left = self.simulation.proposals_left
+            search.set_aside(request for _, request in started)
             try:
                 asked = steps.send(answer)
             except StopIteration as stop:
                 return stop.value
             before = self.trials
-            answer = [self._do(one) for one in asked] if isinstance(asked, list) else self._do(asked)
+            if isinstance(asked, Start):  # they end in the order in which they began
+                started.extend(asked.requests.items())
+                name, request = started.popleft()
+                answer = name, self._do(request)
+            else:
+                answer = [self._do(one) for one in asked] if isinstance(asked, list) else self._do(asked)
             self.rounds += math.ceil((self.trials - before) / WORKERS)
 
     def _do(self, request):

@@ -61,7 +61,7 @@ def test_a_saving_is_found_and_shown_everywhere(saved_once):
 
 def test_the_brief_asks_for_savings_and_shows_where_the_money_goes(saved_once):
     brief = saved_once.git(
-        "show", f"refs/harnessgit/private/{saved_once.json('status')['campaign']}:proposals/3/BRIEF.md"
+        "show", f"refs/harnessgit/private/{saved_once.json('status')['campaign']}:proposals/0/3/BRIEF.md"
     )
     assert brief.startswith("# Make this agent's harness cheaper")
     assert "Call 2, to `small`: 33% of it" in brief and "One starts `check: " in brief

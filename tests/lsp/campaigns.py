@@ -5,7 +5,7 @@ import time
 import msgspec
 
 from harnessgit import events, records
-from harnessgit.store import Recorder, Repo, branch_name, edit_message
+from harnessgit.store import Recorder, Repo, branch_name, edit_message, proposal_folder
 from tests.support.repos import Folder, Toy, teach
 
 AGENT = """\
@@ -93,7 +93,7 @@ class Scripted:
             proposer="manual",
             tree=self.repo.write_changes(above.tree, changes),
             branch=branch_name(self.name, number, summary),
-            note=self.recorder.add_file(f"proposals/{number}/note.json", msgspec.json.encode(note)),
+            note=self.recorder.add_file(f"{proposal_folder(number)}/note.json", msgspec.json.encode(note)),
         )
         commit = self.repo.write_commit(
             candidate.tree, [above.commit], edit_message(self.name, candidate, note)

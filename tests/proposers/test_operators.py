@@ -43,7 +43,9 @@ def propose(tmp_path_factory):
         folder = tmp_path_factory.mktemp("job")
         for path, data in files.items():
             (folder / path).write_bytes(data)
-        job = Job(folder, parent, Surface(edit), focus, attempts, None, None, None, Random(seed), Event())
+        surface = Surface(edit)
+        editable = sorted(filter(surface.covers, files))
+        job = Job(folder, parent, surface, focus, attempts, None, None, None, Random(seed), Event(), editable)
         proposal = Operators(config.Proposer(kind="operators", examples=examples)).propose(job)
         after = [path for path in folder.rglob("*") if path.is_file()]
         return proposal, {path.relative_to(folder).as_posix(): path.read_bytes() for path in after}

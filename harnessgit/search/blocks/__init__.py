@@ -4,6 +4,7 @@ from harnessgit.search.blocks.acceptance import TIE, Archive, differences, passe
 from harnessgit.search.blocks.advice import ask_json, need_briefs, need_model, prefer_briefs, prefer_self
 from harnessgit.search.blocks.diagnosis import Diagnosis
 from harnessgit.search.blocks.evidence import FOCUS, Briefing, choose_focus
+from harnessgit.search.blocks.lanes import together
 from harnessgit.search.blocks.parents import ancestors, thompson, upper_bound
 from harnessgit.search.blocks.retelling import edit_text, run_text, summary_text, task_text
 from harnessgit.search.blocks.surface import all_functions, changed_functions, changed_lines, only_files
@@ -59,6 +60,7 @@ __all__ = [
     "summary_text",
     "task_text",
     "thompson",
+    "together",
     "unmeasured",
     "upper_bound",
     "vector",

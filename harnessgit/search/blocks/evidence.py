@@ -28,6 +28,8 @@ class Briefing:
         self._shown = Counter[str]()
         self._led: set[tuple[int, str]] = set()
         self._passed: set[tuple[int, str]] = set()
+        self._passes = Counter[str]()
+        self._dev = frozenset(search.dev)
 
     def lead(self, parent: int, child_trials: int | None = None) -> Steps[tuple[str, ...]]:
         """As `focus`, leaving the trials that the child will need. By default they are all of val."""
@@ -50,9 +52,10 @@ class Briefing:
         focus = tuple(failed[:FOCUS])
         self._shown.update(focus)
         self._led.update((parent, task) for task in focus)
-        self._passed.update(
-            (parent, task) for task in search.dev if search.mean(parent, task) == search.highest
-        )
+        ran = (task for task in search.results[parent] if task in self._dev)
+        passed = {(parent, task) for task in ran if search.mean(parent, task) == search.highest}
+        self._passes.update(task for _, task in passed - self._passed)
+        self._passed |= passed
         return focus
 
     def ahead(self, parent: int) -> list[Measure]:
@@ -67,6 +70,5 @@ class Briefing:
 
     def _promising(self, parent: int) -> list[str]:
         """What it has not run. Last come tasks that have often led a brief, and more so often been passed."""
-        passes = Counter(task for _, task in self._passed)
         missing = unmeasured(self.search, parent, self.search.dev)
-        return sorted(missing, key=lambda task: self._shown[task] + 3 * passes[task])
+        return sorted(missing, key=lambda task: self._shown[task] + 3 * self._passes[task])

@@ -41,7 +41,10 @@ def measure_again(search: Search, candidate: int, tasks: Iterable[str]) -> Steps
 
 def failures(search: Search, candidate: int, tasks: Sequence[str]) -> list[str]:
     """The measured tasks that fell short of the top score, worst first."""
-    means = {task: mean for task in tasks if (mean := search.mean(candidate, task)) is not None}
+    known = search.results[candidate]
+    means = {
+        task: mean for task in tasks if task in known and (mean := search.mean(candidate, task)) is not None
+    }
     return sorted((task for task in means if means[task] < search.highest), key=means.__getitem__)
 
 

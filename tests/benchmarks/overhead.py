@@ -1,0 +1,208 @@
+"""What harnessgit adds to the cost of the trials, beside the real `gepa` and `openevolve` packages.
+
+python -m tests.benchmarks.overhead [PART...], where the parts are peers, waiting, history and sizes. It exits
+with 1 if a target is missed.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.events import Trial
+from harnessgit.project import Project
+from harnessgit.store import Ledger
+from tests.benchmarks.contenders import TASKS, TOOLS, Job, command, loaded, tasks
+from tests.support.repos import Toy
+
+TOP = Path(__file__).parents[2]
+OURS = "harnessgit"
+
+
+class Bench:
+    def __init__(self, top):
+        self.top, self.missed, self._runs = Path(top), [], 0
+
+    def target(self, what, value, most):
+        if value > most:
+            self.missed.append(what)
+        print(f"- {what}: {value:.3g}, for a target of at most {most:g}{' MISSED' * (value > most)}")
+
+    def toy(self, job, files=0, sizes=(TASKS, TASKS, TASKS), **run):
+        self._runs += 1
+        rows = [
+            {"input": task, "expected": "yes", "split": split}
+            for split, size in zip(("dev", "val", "test"), sizes, strict=True)
+            for task in tasks(split, size)
+        ]
+        toy = Toy(self.top / str(self._runs), job.source, rows)
+        for number in range(files):
+            toy.write(f"src/{number % 50}/{number // 50 % 40}/file_{number}.py", f"NUMBER = {number}\n")
+        # The sealed test stays shut, and what is kept back for it is not the search's.
+        trials = TASKS * job.candidates + int(2.1 * sizes[2]) + (2 * sizes[1] if sizes[1] > TASKS else 0)
+        toy.configure(search={"strategy": "race"}, budget={"trials": trials}, run=run).commit()
+        toy.git("gc", "--quiet")
+        return toy
+
+    def run(self, job, toy=None):
+        toy = toy or self.toy(job)
+        started = time.perf_counter()
+        done = subprocess.run(
+            command(replace(job, folder=str(toy.root))), cwd=TOP, capture_output=True, text=True
+        )
+        wall = time.perf_counter() - started
+        assert done.returncode == 0, done.stderr[-3000:]
+        found = json.loads(done.stdout.splitlines()[-1])
+        ran, seconds = found.pop("ran", None) or tasks_run(toy), loaded(job.source)["seconds"]
+        return argparse.Namespace(
+            **{"workers_cpu": 0.0, **found},
+            trials=len(ran),
+            wall=wall,
+            ideal=sum(map(seconds, ran)) / job.workers,
+            cpu_ms=1000 * found["cpu"] / found["candidates"],
+            wall_ms=1000 * wall / found["candidates"],
+        )
+
+
+def tasks_run(toy):
+    with Catalog(toy.root) as catalog:
+        history = catalog.campaign()
+        by_key = Project.pinned(catalog.repo, history.started).by_key
+        events = Ledger(catalog.repo).events(history.name)
+        return [by_key[event.task].input for event in events if isinstance(event, Trial)]
+
+
+def row(*cells):
+    print(
+        "| " + " | ".join(f"{cell:,.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
+    )
+
+
+def heading(title, *columns):
+    print(f"\n## {title}\n")
+    row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def peers(bench):
+    columns = "Candidates", "Trials", "Driver's CPU, ms", "Workers' CPU, ms", "Wall, ms", "Peak, MB"
+    heading("For each candidate, with trials that take no time", "Tool", *columns)
+    runs = {}
+    for size in (50, 500):
+        for tool in TOOLS:
+            runs[tool] = one = bench.run(Job(tool, candidates=size))
+            each = one.trials / one.candidates, one.cpu_ms, 1000 * one.workers_cpu / one.candidates
+            row(tool, one.candidates, *each, one.wall_ms, one.peak_mb)
+    ours = bench.at_500 = runs[OURS]
+    print()
+    bench.target("CPU ms at 500", ours.cpu_ms, 50)
+    bench.target("peak MB at 500", ours.peak_mb, 100)
+    bench.target("workers' CPU ms for each trial", 1000 * ours.workers_cpu / ours.trials, 3)
+    for peer in ("GEPA", "OpenEvolve"):
+        bench.target(f"CPU over {peer}'s", ours.cpu_ms / runs[peer].cpu_ms, 1)
+        print(f"- wall time over {peer}'s: {ours.wall_ms / runs[peer].wall_ms:.3g}")
+
+
+def waiting(bench):
+    heading("8 workers, trials of 0.1 s, proposals of 0.2 s", "Tool", "Trials", "Wall, s", "Over the ideal")
+    runs = {}
+    for tool in (OURS, "GEPA", "OpenEvolve"):
+        runs[tool] = one = bench.run(Job(tool, trial_seconds=0.1, proposal_seconds=0.2))
+        row(tool, one.trials, one.wall, f"{one.wall / one.ideal:.2f}")
+    print()
+    bench.target("wall time over the ideal", runs[OURS].wall / runs[OURS].ideal, 1.2)
+    for peer in ("GEPA", "OpenEvolve"):
+        bench.target(f"wall time over {peer}'s", runs[OURS].wall_ms / runs[peer].wall_ms, 1)
+
+
+def median_seconds(work, times=5):
+    def once():
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+    return statistics.median(once() for _ in range(times))
+
+
+def history(bench):
+    print("\n## 5,000 candidates\n")
+    small = getattr(bench, "at_500", None) or bench.run(Job(OURS))
+    toy = bench.toy(job := Job(OURS, candidates=5000))
+    untouched = toy.copy(tempfile.mkdtemp(dir=bench.top))
+
+    def megabytes(toy):
+        return sum(path.stat().st_size for path in (toy.root / ".git/objects").rglob("*") if path.is_file())
+
+    def harnessgit(*words):
+        subprocess.run([sys.executable, "-m", OURS, *words], cwd=toy.root, capture_output=True, check=True)
+
+    def rebuild():
+        shutil.rmtree(toy.root / ".git/harnessgit")
+        harnessgit("status")
+
+    large = bench.run(job, toy)
+    print(f"- {large.candidates} candidates, {large.trials} trials, {large.cpu_ms:.1f} ms of CPU for each")
+    bench.target("CPU over that at 500", large.cpu_ms / small.cpu_ms, 1.5)
+    bench.target("peak MB", large.peak_mb, 250)
+    bench.target("KB in git for each candidate", (megabytes(toy) - megabytes(untouched)) / 5000 / 1000, 20)
+    bench.target("seconds to rebuild the index", median_seconds(rebuild, 3), 10)
+    for words in (["status"], ["log"], ["show", "2500"]):
+        bench.target(f"seconds for {words[0]}", median_seconds(lambda words=words: harnessgit(*words)), 1)
+    pairs = [
+        [median_seconds(lambda one=one: one.git("status"), 1) for one in (untouched, toy)] for _ in range(99)
+    ]
+    before, after = (1000 * statistics.median(side) for side in zip(*pairs, strict=True))
+    print(f"- git status: {before:.2f} ms without the campaign, and {after:.2f} ms with it")
+    bench.target("git status over that without", after / before, 1.1)
+
+
+def sizes(bench):
+    columns = "Before the first half ends, s", "Then, driver's CPU, ms", "Then, wall, ms", "Peak, MB"
+    heading("For each of 200 candidates, with 4 workers", "Project", *columns)
+    job = Job(OURS, candidates=200, workers=4)
+    cases = {
+        "tiny": (job, {}),
+        "50,000 files": (job, {"files": 50_000}),
+        "10,000 tasks": (job, {"sizes": (4000, 3000, 3000)}),
+        "traces of 1 MB": (replace(job, candidates=40, prints=1_000_000), {}),
+    }
+    runs = {}
+    for name, (job, shape) in cases.items():
+        runs[name] = one = bench.run(job, toy := bench.toy(job, **shape))
+        first = one.wall - one.later_wall * one.candidates / 2
+        row(name, first, 1000 * one.later_cpu, 1000 * one.later_wall, one.peak_mb)
+        shutil.rmtree(toy.top)
+    print()
+    for cost in ("later_cpu", "later_wall"):
+        ratio = getattr(runs["50,000 files"], cost) / getattr(runs["tiny"], cost)
+        bench.target(f"{cost.removeprefix('later_')} in 50,000 files over tiny", ratio, 3)
+
+
+PARTS = {part.__name__: part for part in (peers, waiting, history, sizes)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    names = parser.parse_args().parts or list(PARTS)
+    if unknown := set(names) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    sys.stdout.reconfigure(line_buffering=True)
+    with tempfile.TemporaryDirectory() as top:
+        bench = Bench(top)
+        for name in names:
+            PARTS[name](bench)
+    print(f"\n{os.cpu_count()} cores. Missed: {'; '.join(bench.missed) or 'nothing'}.")
+    return 1 if bench.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
