@@ -116,7 +116,8 @@ class Folder:
     def _touched(self) -> dict[str, Stamp | None] | None:
         """The only paths that can differ, if the notifier knows them."""
         paths = self._notifier.touched(self) if self._notifier and self._inode else None
-        if paths is None:
+        # No event tells of the folder's own removal while a process is still in it.
+        if paths is None or (paths and not self._is_same_top()):
             return None
         found: dict[str, Stamp | None] = dict.fromkeys(paths)
         for path in paths:
@@ -132,6 +133,8 @@ class Folder:
         old, self.snapshot = self.snapshot, snapshot
         were: dict[str, bool] = {}
         for path in filter(self._is_wanted, snapshot.differing(old)):
+            if not {"", ".", ".."}.isdisjoint(path.split("/")):
+                raise InputError(f"the path {path!r} leads out of the candidate's folder")
             if path not in self._folders:  # else it is here only if that folder goes
                 yield path
             if more := (path in snapshot.entries) - (path in old.entries):
@@ -150,6 +153,9 @@ class Folder:
     def _is_file(self, path: str) -> bool:
         # A folder comes before a file of its name, since a symlink there would lead writes out of here.
         return path in self.snapshot.entries and path not in self._folders and self._is_wanted(path)
+
+    def _is_same_top(self) -> bool:
+        return os.path.lexists(self.path) and os.lstat(self.path).st_ino == self._inode
 
     def _mend_top(self) -> None:
         if self.path.is_symlink() or not self.path.is_dir():
@@ -191,8 +197,6 @@ class Folder:
         for path in sorted(paths):
             if not (path in self._folders or path in self._fixtures or self._is_file(path)):
                 continue
-            if not {"", ".", ".."}.isdisjoint(path.split("/")):
-                raise InputError(f"the path {path!r} leads out of the candidate's folder")
             full = f"{self.path}/{path}"
             if path in self._folders:
                 os.mkdir(full)

@@ -4,12 +4,14 @@ import os
 from contextlib import closing
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from harnessgit.errors import InputError
 from harnessgit.execution import Folder, remove_tree
 from harnessgit.execution import folder as module
 from harnessgit.execution.notify import Notifier
-from harnessgit.records import EXECUTABLE, SYMLINK, Change, File
+from harnessgit.records import EXECUTABLE, REGULAR, SYMLINK, Change, Entry, File, Snapshot
 from tests.support.slots import snapshot
 
 FILES = {
@@ -146,3 +148,26 @@ def test_too_great_a_change_is_refused(folder, monkeypatch, limit):
         (folder.path / name).write_text("12")
     with pytest.raises(InputError, match="too much changed: 2 files of 4 bytes, such as x"):
         folder.changes(ignore=lambda path: False)
+
+
+def test_a_write_through_a_hard_link_is_undone(folder):
+    os.link(folder.path / "a.txt", folder.path / "twin")
+    (folder.path / "twin").write_text("ONE")
+    folder.sync(BASE)
+    assert contents(folder.path) == FILES
+
+
+PATHS = st.sampled_from(["a.txt", "a.txt/in", "lib", "lib/c", "lib/deep", "lib/deep/b.txt", "new/er/d"])
+
+
+@given(st.lists(st.dictionaries(PATHS, st.sampled_from([None, b"x", b"y"]), max_size=3), max_size=5))
+def test_any_series_of_edits_leaves_what_a_fresh_folder_would_hold(tmp_path_factory, steps):
+    top = tmp_path_factory.mktemp("edits")
+    with closing(Notifier()) as notifier:
+        reused, now = Folder(top / "reused", notifier=notifier), BASE
+        for number, step in enumerate(steps):
+            entries = {path: data and Entry(data.decode(), REGULAR) for path, data in step.items()}
+            now = now.changed(str(number), entries, lambda b: b.encode() if len(b) == 1 else BASE.read(b))
+            reused.sync(now)
+            Folder(top / str(number)).sync(Snapshot("whole", dict(now.entries), now.read))
+            assert contents(reused.path) == contents(top / str(number))
