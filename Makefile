@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 NODE_READY := vscode-extension/node_modules/.package-lock.json
 
-.PHONY: bench-search demo test test-real test-all lint vsix
+.PHONY: bench bench-search demo test test-real test-all lint vsix
 
 demo: $(READY)
 	$(BIN)/harnessgit demo
@@ -18,9 +18,13 @@ test-real: $(READY)
 
 test-all: test test-real
 
+bench: $(READY)
+	$(BIN)/python -m pip install --quiet --group bench
+	$(BIN)/python -m tests.benchmarks.overhead
+
 bench-search: $(READY)
 	$(BIN)/python -m pip install --quiet --group bench
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.benchmarks.search --plot docs/images/search.png
+	$(BIN)/python -m tests.benchmarks.search --plot docs/images/search.png
 
 # The coder example's project/ is what its tasks edit, and no source.
 lint: $(READY) $(NODE_READY)
@@ -41,5 +45,5 @@ $(NODE_READY): vscode-extension/package-lock.json
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --editable ".[onnx]" --group dev
+	$(BIN)/python -m pip install --quiet --editable ".[dask,onnx]" --group dev
 	touch $@

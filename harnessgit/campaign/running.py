@@ -99,8 +99,8 @@ class Campaign:
     def save(self) -> None:
         self._clocked = time.monotonic()
         self.record(Elapsed(seconds=round(self.allowance.seconds, 2)))
-        self.recorder.flush()
-        if self._unpublished:
+        with self.repo.together():
+            self.recorder.flush()
             for number in sorted(self._unpublished):
                 if (candidate := self.history.candidates[number]).branch:
                     self._branches.publish(

@@ -1,5 +1,6 @@
 """All that a proposer may know of a campaign: dev in full, val as averages, and of test nothing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -62,7 +63,7 @@ class Material:
         }
         return [cases[trial.trace] for trial in trials]
 
-    def dev_means(self, tree: str) -> dict[str, float]:
+    def dev_means(self, tree: str) -> Mapping[str, float]:
         return self._results.means(tree, "dev")
 
     def val_average(self, tree: str) -> tuple[float, int] | None:

@@ -1,4 +1,4 @@
-"""Hands out workers, and keeps each on the candidate that it has loaded for as long as that pays."""
+"""Hands out workers, and lets no more of them load a candidate than its trials need."""
 
 import asyncio
 import itertools
@@ -10,16 +10,19 @@ from contextlib import asynccontextmanager
 from harnessgit.runner.site import Site
 from harnessgit.runner.worker import Worker
 
-MAX_PATIENCE = 2.0
+PATIENCE = 4  # where trials are quick, a worker joins in once the others have worked for this many loads
+MOST_PATIENCE = 2.0  # seconds
 
 
 class Pool:
     def __init__(self, site: Site, size: int) -> None:
         self.site = site
         self._names = itertools.count()
-        self._idle = {self._new(): 0.0 for _ in range(size)}  # with the time at which each fell idle
+        self._idle = [self._new() for _ in range(size)]  # the one that has been idle longest first
         self._busy: dict[Worker, str] = {}
         self._waiting: list[tuple[str, asyncio.Future[Worker]]] = []
+        self._since: dict[str, float] = {}  # when each tree's trials began to queue, or last got more help
+        self._load_seconds = self._run_seconds = 0.0  # lately
         self._timer: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
@@ -43,7 +46,9 @@ class Pool:
 
     def _give_back(self, worker: Worker) -> None:
         del self._busy[worker]
-        self._idle[worker] = time.monotonic()
+        self._idle.append(worker)
+        self._run_seconds += 0.2 * (worker.run_seconds - self._run_seconds)
+        self._load_seconds += 0.2 * (worker.load_seconds - self._load_seconds)
         # Soon and not now, so that whoever had it can ask for it again first.
         asyncio.get_running_loop().call_soon(self._dispatch)
 
@@ -53,24 +58,34 @@ class Pool:
         for choose in (self._warm, self._cold):
             for tree, turn in self._waiting:
                 if self._idle and not turn.done() and (worker := choose(tree)):
-                    del self._idle[worker]
-                    if worker.interrupted:
-                        worker.close()
-                        worker = self._new()
-                    self._busy[worker] = tree
-                    turn.set_result(worker)
+                    self._hand(worker, tree, turn)
         self._waiting = [(tree, turn) for tree, turn in self._waiting if not turn.done()]
+        self._since = {tree: self._since.get(tree, time.monotonic()) for tree, _ in self._waiting}
         if self._waiting and self._idle:
-            wait = self._patience_left(next(iter(self._idle)))
+            wait = min(map(self._patience_left, self._since))
             self._timer = asyncio.get_running_loop().call_later(wait, self._dispatch)
 
     def _warm(self, tree: str) -> Worker | None:
-        return next((worker for worker in reversed(self._idle) if worker.tree == tree), None)
+        warm = (worker for worker in reversed(self._idle) if tree in worker.trees)
+        return min(warm, key=lambda worker: worker.trees.index(tree), default=None)
 
     def _cold(self, tree: str) -> Worker | None:
-        """A worker changes candidates once it has sat idle for as long as a change takes, or if it must."""
-        worker = next(iter(self._idle))
-        return worker if self._patience_left(worker) <= 0 or tree not in self._busy.values() else None
+        if self._patience_left(tree) > 0:
+            return None
+        self._since.pop(tree, None)
+        return min(self._idle, key=lambda worker: not worker.trees)  # to start one costs the most
 
-    def _patience_left(self, worker: Worker) -> float:
-        return self._idle[worker] + min(worker.load_seconds, MAX_PATIENCE) - time.monotonic()
+    def _patience_left(self, tree: str) -> float:
+        working = sum(busy == tree for busy in self._busy.values())
+        if not working or 2 * self._run_seconds >= self._load_seconds:
+            return 0.0
+        waited = time.monotonic() - self._since.get(tree, time.monotonic())
+        return min(PATIENCE * self._load_seconds, MOST_PATIENCE) / working - waited
+
+    def _hand(self, worker: Worker, tree: str, turn: asyncio.Future[Worker]) -> None:
+        self._idle.remove(worker)
+        if worker.interrupted:
+            worker.close()
+            worker = self._new()
+        self._busy[worker] = tree
+        turn.set_result(worker)

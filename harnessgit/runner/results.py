@@ -1,7 +1,8 @@
 """The trials that are known, by tree, task and repeat."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from statistics import fmean
 
 from harnessgit.events import Trial
@@ -14,17 +15,19 @@ class Results:
     def __init__(self, trials: Iterable[Trial] = ()) -> None:
         self._trees: dict[str, dict[tuple[str, int], Trial]] = defaultdict(dict)
         self._totals: dict[str, tuple[int, float, float]] = {}
+        self._means = lru_cache(maxsize=256)(self._work_out_means)  # each brief asks for the same ones
         for trial in trials:
             self.add(trial)
 
     def add(self, trial: Trial) -> None:
+        if not trial.control and (
+            trial.state != "void" or not self.scored(trial.tree, trial.task, trial.repeat)
+        ):
+            self._trees[trial.tree][trial.task, trial.repeat] = trial
         if trial.state != "void":
             count, usd, seconds = self._totals.get(trial.tree, (0, 0.0, 0.0))
             cost = max(trial.full_usd or 0.0, trial.usd or 0.0)
             self._totals[trial.tree] = count + 1, usd + cost, seconds + trial.seconds
-        if trial.control or (trial.state == "void" and self.scored(trial.tree, trial.task, trial.repeat)):
-            return
-        self._trees[trial.tree][trial.task, trial.repeat] = trial
 
     def get(self, tree: str, task: str, repeat: int) -> Trial | None:
         return self._trees[tree].get((task, repeat))
@@ -41,8 +44,11 @@ class Results:
         count, usd, seconds = self._totals.get(tree, (1, 0.0, 0.0))
         return usd / count, seconds / count
 
-    def means(self, tree: str, split: Split) -> dict[str, float]:
+    def means(self, tree: str, split: Split) -> Mapping[str, float]:
         """Each scored task's mean over its repeats."""
+        return self._means(tree, split, self._totals.get(tree))
+
+    def _work_out_means(self, tree: str, split: Split, version: object) -> dict[str, float]:
         scores = defaultdict(list)
         for trial in self.of(tree, split):
             if trial.score is not None:

@@ -66,6 +66,7 @@ class Runner:
         workers = project.config.run.workers
         with (
             open_site(project, environ) as site,
+            project.repo.staging(site.workshop / "objects"),
             ThreadPoolExecutor(workers + PROPOSER_THREADS) as threads,
             closing(Pool(site, workers)) as pool,
         ):

@@ -12,6 +12,7 @@ from harnessgit.edits import mask_secrets
 from harnessgit.errors import Outage, OutOfBudget
 from harnessgit.events import Trial
 from harnessgit.execution import Outcome, ProcessSandbox, Program
+from harnessgit.execution.slot import PARKED
 from harnessgit.graders import BUILTIN, Grade, GraderError, grade_builtin, preference, read_grade
 from harnessgit.graders.judge import audited
 from harnessgit.models import Rules, Traffic
@@ -67,8 +68,8 @@ class Worker:
         self.grader = Station(site, ProcessSandbox(), directory / "grader") if own_process else None
         self.presets = Presets(site, self.harness, directory / "left") if self.config.grader.preset else None
         self.judge_line = site.judging.gateway.line() if site.judging else None
-        self.tree = ""  # the one that it has loaded
-        self.load_seconds = 0.0  # what loading that took
+        self.trees: list[str] = []  # that it has loaded, the latest first
+        self.load_seconds = self.run_seconds = 0.0  # of the latest load, and the latest trial
         self.interrupted = False
 
     def interrupt(self) -> None:
@@ -113,8 +114,10 @@ class Worker:
             purse.settle(0.0, declared)
         started = time.monotonic()
         outcome, traffic, answer = self._run(snapshot, task, rules)
-        if order.tree != self.tree:
-            self.tree, self.load_seconds = order.tree, time.monotonic() - started - outcome.seconds
+        ran = time.monotonic()
+        if self.trees and order.tree not in self.trees:  # the first also starts the worker
+            self.load_seconds = ran - started - outcome.seconds
+        self.trees = list(dict.fromkeys([order.tree, *self.trees]))[: PARKED + 1]
         trace = Trace(
             task=task.id,
             input=task.input,
@@ -133,6 +136,7 @@ class Worker:
         if not judgement and self.config.grader.kind == "preference":
             judgement = self._prefer(order, trace, base, purse)
         judgement = judgement or self._grade(task, trace, answer, purse)
+        self.run_seconds = outcome.seconds + time.monotonic() - ran
         return self._result(order, trace, judgement, traffic, purse.paid)
 
     def _run(self, snapshot: Snapshot, task: Task, rules: Rules) -> Ran:

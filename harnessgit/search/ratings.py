@@ -10,6 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from harnessgit.search.protocol import Search
 
@@ -23,6 +24,8 @@ EASE_PRECISION = 0.3
 MOST_ALIKE = 0.95
 USUAL_WEIGHT = 16  # of other edits in judging how much one changes: about that of 40 tasks
 FLATTEST = 0.03  # the least slope of score on level, which keeps a clean sweep finite
+
+_threads = ThreadpoolController()
 
 
 class Ratings:
@@ -66,9 +69,11 @@ class Ratings:
                             sums[column] += result.score
             self._counts[self._rows[candidate]], self._sums[self._rows[candidate]] = counts, sums
         shares = self._shares()
-        for _ in range(20):
-            if self._improve(shares) < 0.5:  # a Newton step this short leaves next to nothing
-                break
+        # On matrices this small, more threads gain nothing, and spin on the cores that the trials need.
+        with _threads.limit(limits=1, user_api="blas"):
+            for _ in range(20):
+                if self._improve(shares) < 0.5:  # a Newton step this short leaves next to nothing
+                    break
 
     def covariances(self, candidate: int) -> dict[int, float]:
         return self._by_candidate(self._covariance[self._rows[candidate]])

@@ -20,8 +20,14 @@ class GitFailed(HarnessgitError):
 
 
 def git(
-    folder: Path, *args: str, stdin: str = "", env: Mapping[str, str] = {}, timeout: float | None = None
+    folder: Path,
+    *args: str,
+    stdin: str = "",
+    env: Mapping[str, str] = {},
+    timeout: float | None = None,
+    apart: bool = False,
 ) -> str:
+    """`apart` keeps the terminal's Ctrl-C from it."""
     # git may ask for a password only if a person is there, and is waiting for it.
     quiet = {} if os.isatty(0) and timeout is None else {"GIT_TERMINAL_PROMPT": "0"}
     try:
@@ -35,6 +41,7 @@ def git(
             # Without the first, even `git status` rewrites the user's index.
             env={**os.environ, "GIT_OPTIONAL_LOCKS": "0", **quiet, **env},
             timeout=timeout,
+            start_new_session=apart,
         )
     except FileNotFoundError:
         raise HarnessgitError("the git program was not found", hint="Install git.") from None

@@ -95,7 +95,7 @@ class Recorder:
 
     def flush(self) -> None:
         # The ledger goes last, so that after a kill it names nothing that git could prune.
-        with self.repo.exclusive():
+        with self.repo.together():
             if self._commits:
                 parents = list(dict.fromkeys(self._commits))
                 self.repo.append(keep_ref(self.campaign), {}, "Keep these commits reachable\n", also=parents)

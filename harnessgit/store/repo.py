@@ -14,6 +14,7 @@ from pygit2.enums import FileMode, SortMode
 from harnessgit.errors import HarnessgitError, InputError
 from harnessgit.records import Change, Entry, File, Snapshot
 from harnessgit.store.checkout import EMAIL, NAME, GitFailed, git
+from harnessgit.store.staging import Staging
 
 TREE = int(FileMode.TREE)
 STALE_LOCK_SECONDS = 2.0
@@ -44,26 +45,42 @@ class Repo:
             ) from None
         self.top, self.git_dir = map(Path, found.splitlines())
         self.cache = self.git_dir / "harnessgit"
+        self._staging: Staging | None = None
+        self._moves: dict[str, tuple[str | None, str]] = {}  # that wait for the end of `together`
+        self._is_together = False
         self._git = self._open()
         self._lock = threading.RLock()
         self._write_lock = FileLock(self.cache / "write.lock")
-        pygit2.settings.enable_fsync_gitdir(True)
 
     def _open(self) -> pygit2.Repository:
         try:
-            return pygit2.Repository(str(self.top))
+            opened = pygit2.Repository(str(self.top))
         except pygit2.GitError as error:
             settings = git(self.top, "config", "--local", "--list").lower()
             for extension, (cause, hint) in UNSUPPORTED.items():
                 if f"extensions.{extension}=" in settings:
                     raise InputError(f"{self.top} {cause}, which libgit2 cannot open", hint=hint) from None
             raise InputError(f"libgit2 cannot open {self.top}: {error}") from None
+        # libgit2 has one switch for all syncing. For refs it reads that once, on the first look at one.
+        pygit2.settings.enable_fsync_gitdir(True)
+        opened.references.get("HEAD")
+        if self._staging:  # with the highest priority, so it gets the writes
+            opened.odb.add_backend(pygit2.OdbBackendLoose(str(self._staging.folder), 1, False), 10)
+        return opened
+
+    def reopen(self) -> None:
+        """libgit2 keeps every pack that it has seen open, even once it is deleted."""
+        with self._lock:
+            old, self._git = self._git, self._open()
+            old.free()
 
     # Reading
 
     def resolve(self, revision: str) -> str | None:
         """The commit that a revision or a ref names."""
         with self._lock:
+            if revision in self._moves:
+                return self._moves[revision][1]
             try:
                 return str(self._git.revparse_single(revision).peel(pygit2.Commit).id)
             except (KeyError, ValueError, pygit2.GitError):
@@ -221,7 +238,7 @@ class Repo:
 
     def write(self, data: bytes) -> str:
         with self._writing_objects():
-            return str(self._git.create_blob(data))
+            return self._staging.write(data) if self._staging else str(self._git.create_blob(data))
 
     def write_tree(self, base: str | None, entries: Mapping[str, Entry | None]) -> str:
         """A tree like `base` with these paths set or removed. It costs what changed, not the tree's size."""
@@ -277,15 +294,52 @@ class Repo:
 
     def move(self, ref: str, old: str | None, new: str) -> None:
         """Compare and swap, where None means that the ref must not exist."""
-        with self.exclusive(), self._writing_objects():
-            self._clear_stale_lock(ref)
-            with self._git.transaction() as transaction:
-                transaction.lock_ref(ref)
-                if self.resolve(ref) != old:
-                    raise HarnessgitError(
-                        f"{ref} was moved by another program", hint="Run the command again."
-                    )
-                transaction.set_target(ref, pygit2.Oid(hex=new))
+        with self.together():
+            self._moves[ref] = self._moves.get(ref, (old,))[0], new
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Refs move at the end, in the order of their first moves, once all objects are safe.
+
+        Moves that fail are tried again before any later ones, so that the ledger can have no gap.
+        """
+        with self.exclusive():
+            is_inner, self._is_together = self._is_together, True
+            try:
+                yield
+            finally:
+                self._is_together = is_inner
+            if is_inner or not self._moves:
+                return
+            with self._writing_objects():
+                if self._staging and self._staging.land():
+                    self.reopen()
+                for ref, (old, new) in list(self._moves.items()):
+                    self._swap(ref, old, new)
+                    del self._moves[ref]
+
+    @contextmanager
+    def staging(self, folder: Path) -> Iterator[None]:
+        """For many writes. Until a ref moves, no other program sees the new objects."""
+        self._staging = staging = Staging(self.git_dir, folder)
+        self.reopen()
+        try:
+            yield
+            with self._writing_objects():
+                staging.land()
+        finally:
+            self._staging, self._moves = None, {}
+            staging.close()
+            self.reopen()
+
+    def _swap(self, ref: str, old: str | None, new: str) -> None:
+        self._clear_stale_lock(ref)
+        with self._git.transaction() as transaction:
+            transaction.lock_ref(ref)
+            found = self._git.references.get(ref)
+            if (str(found.target) if found else None) != old:
+                raise HarnessgitError(f"{ref} was moved by another program", hint="Run the command again.")
+            transaction.set_target(ref, pygit2.Oid(hex=new))
 
     def remove(self, ref: str, old: str) -> None:
         """Delete a ref, unless another program has moved it."""
@@ -298,7 +352,7 @@ class Repo:
         self, ref: str, entries: Mapping[str, Entry | None], message: str, also: Sequence[str] = ()
     ) -> str:
         """Add files to one of our refs, with `also` as further parents. Returns the new commit."""
-        with self.exclusive():
+        with self.together():
             tip = self.resolve(ref)
             commit = self.write_commit(self.write_tree(tip, entries), [*filter(None, [tip]), *also], message)
             self.move(ref, tip, commit)
@@ -329,9 +383,10 @@ class Repo:
     @contextmanager
     def _writing_objects(self) -> Iterator[None]:
         with self._lock:
+            pygit2.settings.enable_fsync_gitdir(not self._staging)
             try:
                 yield
-            except (OSError, pygit2.GitError) as error:
+            except (OSError, pygit2.GitError, GitFailed) as error:
                 raise HarnessgitError(
                     f"cannot write to {self.git_dir}: {error}",
                     hint="If the disk is full, free some space. All that was recorded before is sound, "

@@ -36,7 +36,7 @@ class Bench:
             self.missed.append(what)
         print(f"- {what}: {value:.3g}, for a target of at most {most:g}{' MISSED' * (value > most)}")
 
-    def toy(self, job, files=0, sizes=(TASKS, TASKS, TASKS), **run):
+    def toy(self, job, files=0, sizes=(TASKS, 3 * TASKS, TASKS), **run):
         self._runs += 1
         rows = [
             {"input": task, "expected": "yes", "split": split}
@@ -47,7 +47,7 @@ class Bench:
         for number in range(files):
             toy.write(f"src/{number % 50}/{number // 50 % 40}/file_{number}.py", f"NUMBER = {number}\n")
         # The sealed test stays shut, and what is kept back for it is not the search's.
-        trials = TASKS * job.candidates + int(2.1 * sizes[2]) + (2 * sizes[1] if sizes[1] > TASKS else 0)
+        trials = TASKS * job.candidates + int(2.1 * sizes[2]) + 2 * sizes[1]
         toy.configure(search={"strategy": "race"}, budget={"trials": trials}, run=run).commit()
         toy.git("gc", "--quiet")
         return toy
