@@ -10,7 +10,7 @@ from harnessgit.evidence.retries import tries_for
 from harnessgit.project import Project
 from harnessgit.runner import Runner
 
-RETRIES = 1.05  # room for void trials
+RETRIES = {"local": 1.05, "dask": 1.3}  # room for void trials, of which a lost worker makes many at once
 DEARER = 1.25  # room for trials that cost more, or take longer, than those so far
 SEALED_SHARE = 0.4  # the most of a budget that automatic repeats may take
 RETRY_SHARE = 0.1  # the most that is kept back for the retry baseline
@@ -31,7 +31,8 @@ def probe_size(project: Project, max_trials: int | None) -> tuple[int, int]:
 
 def sealed_trials(project: Project, repeats: int) -> int:
     elsewhere = sum(task.split != "test" for task in project.must_pass)
-    return int(2 * len(project.splits["test"]) * repeats * RETRIES) + 2 * elsewhere
+    room = RETRIES[project.config.run.executor]
+    return int(2 * len(project.splits["test"]) * repeats * room) + 2 * elsewhere
 
 
 def least_trials(project: Project) -> int:

@@ -74,9 +74,8 @@ def run_apart(
         except TimeoutError:
             raise OutOfBudget("minutes") from None
 
-    with Runner.open(project, environ, recorder, wallet, results) as runner:
+    with Runner.open(project, environ, recorder, wallet, results, warn_once(watcher)) as runner:
         check_reruns(runner.site, watcher)
-        runner.warn = warn_once(watcher)
         try:
             return asyncio.run(with_heartbeat(in_time(runner), beat))
         except OutOfBudget as error:

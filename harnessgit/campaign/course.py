@@ -8,7 +8,7 @@ from harnessgit.campaign.answering import Answering
 from harnessgit.campaign.asking import Asking
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.ending import fix_finalist, give_verdict
-from harnessgit.campaign.heartbeat import with_heartbeat
+from harnessgit.campaign.heartbeat import warn_once, with_heartbeat
 from harnessgit.campaign.history import History
 from harnessgit.campaign.imported import check_reruns
 from harnessgit.campaign.opening import power_sentence, probe_base, task_counts
@@ -58,7 +58,7 @@ def drive(
     trials = [event for event in events if isinstance(event, Trial)]
     paid = add_usd(*(event.usd for event in events if isinstance(event, Trial | Spent)))
     wallet = Wallet(config.budget.trials, config.budget.usd, len(trials), paid)
-    with Runner.open(project, environ, recorder, wallet, Results(trials)) as runner:
+    with Runner.open(project, environ, recorder, wallet, Results(trials), warn_once(watcher)) as runner:
         # Before anything is recorded, so that a missing key leaves no empty campaign behind.
         if not trials and not options.force:
             check_reruns(runner.site, watcher, "pass --force, or ")

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from random import Random
 
 from harnessgit.campaign.allowance import Allowance
-from harnessgit.campaign.heartbeat import warn_once
 from harnessgit.campaign.history import History
 from harnessgit.campaign.watcher import Decision, Progress, Watcher
 from harnessgit.events import AnyEvent, Candidate, Decided, Elapsed, Trial
@@ -39,7 +38,7 @@ class Campaign:
             self._tell_proposers(candidate.number)
         self.step = "starting"
         self.step_trials: tuple[int, int] | None = None  # the count before this step, and how many it takes
-        self.warn = runner.warn = warn_once(watcher)
+        self.warn = runner.warn
         self._branches = Branches(self.recorder)
         self._unpublished = set(range(len(history.candidates)))  # a kill may have left any of them behind
         self._clocked = time.monotonic()

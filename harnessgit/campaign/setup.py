@@ -166,7 +166,8 @@ def resumed_project(repo: Repo, history: History, options: Options, parts: int =
         prices=now.prices,
         budget=type(config.budget)(**{cap: _cap(history, pinned, now, cap, parts) for cap in CAPS}),
     )
-    config = override(config, "run", workers=now.run.workers)
+    where = {key: getattr(now.run, key) for key in ("workers", "executor", "scheduler")}
+    config = msgspec.structs.replace(config, run=msgspec.structs.replace(config.run, **where))
     advisor = {key: getattr(now.search, key) for key in ("provider", "model", "base_url", "embeddings")}
     config = msgspec.structs.replace(config, search=msgspec.structs.replace(config.search, **advisor))
     if now.proposer.kind == pinned.proposer.kind:  # then a flag may have chosen the campaign's proposer

@@ -277,6 +277,10 @@ class Budget(Table, frozen=True, kw_only=True):
 
 class Run(Table, frozen=True, kw_only=True):
     workers: Annotated[int, Meta(ge=1, le=256), doc("Trials that run at once.")] = 4
+    executor: Annotated[Literal["local", "dask"], doc("Where they run: here, or on a Dask cluster.")] = (
+        "local"
+    )
+    scheduler: Annotated[str | None, doc("The Dask scheduler's address, or the path of its file.")] = None
     timeout: Annotated[Span, doc("Seconds for one trial.")] = 600
     sandbox: Annotated[Literal["auto", "process", "bubblewrap", "docker"], doc("What confines a trial.")] = (
         "auto"

@@ -9,7 +9,13 @@ from typing import Literal
 
 from harnessgit.config import Run
 from harnessgit.errors import InputError
-from harnessgit.execution.interpreter import expand_home, find_interpreter, home_of, needed_folders
+from harnessgit.execution.interpreter import (
+    Interpreter,
+    expand_home,
+    find_interpreter,
+    home_of,
+    needed_folders,
+)
 
 # Passed on without being asked for. They describe this machine, and hold no secrets.
 BASE = (
@@ -40,13 +46,23 @@ class Place:
     isolate: Literal["trial", "candidate"]
 
 
+def harness_interpreter(root: Path, run: Run, environ: Mapping[str, str]) -> Interpreter:
+    return find_interpreter(root.resolve(), None if _in_image(run) else run.python, environ)
+
+
+def _in_image(run: Run) -> bool:
+    return run.sandbox in ("auto", "docker") and bool(run.image or run.dockerfile)
+
+
 def make_place(
-    root: Path, repo: Sequence[Path], run: Run, environ: Mapping[str, str], overrides: Mapping[str, str] = {}
+    root: Path,
+    repo: Sequence[Path],
+    python: Interpreter,
+    run: Run,
+    environ: Mapping[str, str],
+    overrides: Mapping[str, str],
 ) -> Place:
     root, hidden, home = root.resolve(), tuple(path.resolve() for path in repo), home_of(environ).resolve()
-    in_image = run.sandbox in ("auto", "docker") and bool(run.image or run.dockerfile)
-    python = find_interpreter(root, None if in_image else run.python, environ)
-
     base = {"LANG": "C.UTF-8"} | {name: environ[name] for name in BASE if name in environ}
     base["PATH"] = os.pathsep.join([str(python.executable.parent), base.get("PATH", os.defpath)])
     if python.user_base:
@@ -66,7 +82,7 @@ def make_place(
         python=python.executable,
         python_folders=folders,
         packages=tuple(one for one in python.path if one.is_dir() and any(map(one.is_relative_to, folders))),
-        image_python=run.python if in_image else None,
+        image_python=run.python if _in_image(run) else None,
         env=env,
         host_only=frozenset(base.keys() - passed.keys() - overrides.keys()),
         secrets=tuple(sorted((s for s in secrets if len(s) >= SHORTEST_SECRET), key=lambda s: (-len(s), s))),

@@ -1,8 +1,6 @@
 """A project: a base commit, with the config, tasks and grader that go with it."""
 
-import hashlib
 import os
-from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -12,8 +10,9 @@ from harnessgit.errors import InputError
 from harnessgit.evals import pytest_suite
 from harnessgit.events import Basis, Started, Unsealed
 from harnessgit.graders import check_expected
+from harnessgit.project.kit import Kit, Overlay
 from harnessgit.project.pins import Pins, mounted
-from harnessgit.records import SPLITS, Entry, File, Snapshot, Split, Task, digest
+from harnessgit.records import SPLITS, File, Snapshot, Split, Task, digest
 from harnessgit.store import Index, Repo
 from harnessgit.store.imports import imported_logs
 
@@ -40,7 +39,7 @@ class Project:
         private = [*self.task_paths, *filter(None, [config.run.env_file])]
         inside = [path for path in map(self.relative, private) if not path.startswith("..")]
         outside = [path for path in pins.grader if not any(map(Path(path).is_relative_to, inside))]
-        hidden = [*map(escape_glob, [*inside, *outside]), *config.tasks.hide]
+        self._hidden = hidden = (*map(escape_glob, [*inside, *outside]), *config.tasks.hide)
         self.hides = matcher(hidden)
         self.protected = (
             FILE_NAME,
@@ -49,8 +48,7 @@ class Project:
             *map(escape_glob, [*pins.wrapper, *config.run.mounts, *config.search.files]),
         )
         self.surface = Surface(config.harness.edit, self.protected)
-        self._pinned: dict[str, bytes] = {}
-        self._entry = lru_cache(maxsize=None)(self._new_entry)
+        self.overlay = Overlay()
         self.snapshot = lru_cache(maxsize=256)(self._snapshot)
 
     @classmethod
@@ -74,7 +72,9 @@ class Project:
     def setting(self) -> str:
         """A hash of all but the tree and the task that a score can depend on."""
         harness, grader, run = self.config.harness, self.config.grader, self.config.run
-        files = {path: self._entry(file) for path, file in (self.pins.grader | self.pins.wrapper).items()}
+        files = {
+            path: self.overlay.entry(file) for path, file in (self.pins.grader | self.pins.wrapper).items()
+        }
         # The user's own grader runs on the base and may import anything there, and a preference is over it.
         needs_base = grader.entry or grader.command or grader.kind == "preference"
         return digest(
@@ -104,14 +104,20 @@ class Project:
         wanted = set(self.config.gates.must_pass)
         return [task for task in self.tasks if wanted & {task.id, *task.tags}]
 
-    def overlay(self, snapshot: Snapshot, files: Mapping[str, File]) -> Snapshot:
-        """A snapshot with pinned files laid over it."""
-        entries = {path: self._entry(file) for path, file in files.items()}
-
-        def read(blob: str) -> bytes:
-            return self._pinned[blob] if blob in self._pinned else snapshot.read(blob)
-
-        return snapshot.changed(digest([snapshot.id, entries]), entries, read)
+    @cached_property
+    def kit(self) -> Kit:
+        repo, has_own_grader = self.repo, self.config.grader.kind in ("python", "command")
+        main_checkout = [repo.git_dir.parent] if repo.git_dir.name == ".git" else []
+        return Kit(
+            config=self.config,
+            root=self.root,
+            private=tuple(dict.fromkeys([repo.top, repo.git_dir, *main_checkout])),
+            hidden=self._hidden,
+            base_tree=self.base_tree,
+            setting=self.setting,
+            grader_files=self.pins.grader,
+            grader_snapshot=self.grader_snapshot if has_own_grader else None,
+        )
 
     @cached_property
     def grader_snapshot(self) -> Snapshot:
@@ -142,11 +148,6 @@ class Project:
 
     def _shows(self, path: str) -> bool:
         return not self.hides(path) and not mounted(self.config, path)
-
-    def _new_entry(self, file: File) -> Entry:
-        blob = hashlib.sha256(file.data).hexdigest()
-        self._pinned[blob] = file.data
-        return Entry(blob, file.mode)
 
 
 def locate(repo: Repo, start: Path) -> Path:

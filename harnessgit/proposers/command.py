@@ -95,7 +95,7 @@ class CommandProposer:
 
     def _hidden(self) -> list[Path]:
         tasks = [(self.project.root / path).resolve() for path in self.project.task_paths]
-        return [path for path in (*self.site.private, self.site.workshop, *tasks) if path.exists()]
+        return [path for path in (*self.site.kit.private, self.site.workshop, *tasks) if path.exists()]
 
     def _needed(self) -> list[Path]:
         root, top = self.project.root, self.project.repo.top

@@ -37,7 +37,7 @@ class Judging:
         self.unpriced = False  # some call had no known price
         self._timeout = config.run.timeout
         # By task, so that all candidates meet one solution, which is paid for once.
-        self._solved: dict[str, tuple[ModelCall, ...]] = {}
+        self.solved: dict[str, tuple[ModelCall, ...]] = {}
 
     def judge(self, line: Line) -> Judge:
         """Its calls count toward the account that is open on the line."""
@@ -51,9 +51,9 @@ class Judging:
             solution = judge.solve(task.input)
             return grade_by_judge(task, output, judge, solution, self._settings)
 
-        grade, traffic = self._on_account(line, Rules(meter, replay=self._solved.get(task.key, ())), work)
+        grade, traffic = self._on_account(line, Rules(meter, replay=self.solved.get(task.key, ())), work)
         if solution:
-            self._solved.setdefault(task.key, tuple(call for call in traffic.calls if call.status == 200)[:1])
+            self.solved.setdefault(task.key, tuple(call for call in traffic.calls if call.status == 200)[:1])
         return grade, traffic
 
     def prefer(

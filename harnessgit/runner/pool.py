@@ -1,33 +1,30 @@
 """Hands out workers, and lets no more of them load a candidate than its trials need."""
 
 import asyncio
-import itertools
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
-from harnessgit.runner.site import Site
-from harnessgit.runner.worker import Worker
+from harnessgit.runner.executor import AnyWorker
 
 PATIENCE = 4  # where trials are quick, a worker joins in once the others have worked for this many loads
 MOST_PATIENCE = 2.0  # seconds
 
 
 class Pool:
-    def __init__(self, site: Site, size: int) -> None:
-        self.site = site
-        self._names = itertools.count()
+    def __init__(self, new: Callable[[], AnyWorker], size: int) -> None:
+        self._new = new
         self._idle = [self._new() for _ in range(size)]  # the one that has been idle longest first
-        self._busy: dict[Worker, str] = {}
-        self._waiting: list[tuple[str, asyncio.Future[Worker]]] = []
+        self._busy: dict[AnyWorker, str] = {}
+        self._waiting: list[tuple[str, asyncio.Future[AnyWorker]]] = []
         self._since: dict[str, float] = {}  # when each tree's trials began to queue, or last got more help
         self._load_seconds = self._run_seconds = 0.0  # lately
         self._timer: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
-    async def worker(self, tree: str) -> AsyncIterator[Worker]:
-        turn: asyncio.Future[Worker] = asyncio.get_running_loop().create_future()
+    async def worker(self, tree: str) -> AsyncIterator[AnyWorker]:
+        turn: asyncio.Future[AnyWorker] = asyncio.get_running_loop().create_future()
         self._waiting.append((tree, turn))
         self._dispatch()
         try:
@@ -39,12 +36,9 @@ class Pool:
     def close(self) -> None:
         workers = [*self._idle, *self._busy]
         with ThreadPoolExecutor(len(workers)) as threads:
-            list(threads.map(Worker.close, workers))
+            list(threads.map(lambda worker: worker.close(), workers))
 
-    def _new(self) -> Worker:
-        return Worker(self.site, self.site.workshop / str(next(self._names)))
-
-    def _give_back(self, worker: Worker) -> None:
+    def _give_back(self, worker: AnyWorker) -> None:
         del self._busy[worker]
         self._idle.append(worker)
         self._run_seconds += 0.2 * (worker.run_seconds - self._run_seconds)
@@ -65,11 +59,11 @@ class Pool:
             wait = min(map(self._patience_left, self._since))
             self._timer = asyncio.get_running_loop().call_later(wait, self._dispatch)
 
-    def _warm(self, tree: str) -> Worker | None:
+    def _warm(self, tree: str) -> AnyWorker | None:
         warm = (worker for worker in reversed(self._idle) if tree in worker.trees)
         return min(warm, key=lambda worker: worker.trees.index(tree), default=None)
 
-    def _cold(self, tree: str) -> Worker | None:
+    def _cold(self, tree: str) -> AnyWorker | None:
         if self._patience_left(tree) > 0:
             return None
         self._since.pop(tree, None)
@@ -82,7 +76,7 @@ class Pool:
         waited = time.monotonic() - self._since.get(tree, time.monotonic())
         return min(PATIENCE * self._load_seconds, MOST_PATIENCE) / working - waited
 
-    def _hand(self, worker: Worker, tree: str, turn: asyncio.Future[Worker]) -> None:
+    def _hand(self, worker: AnyWorker, tree: str, turn: asyncio.Future[AnyWorker]) -> None:
         self._idle.remove(worker)
         if worker.interrupted:
             worker.close()

@@ -15,7 +15,7 @@ from harnessgit.execution.connection import Broken, Connection
 from harnessgit.graders import GraderError
 from harnessgit.models import Rules, Traffic
 from harnessgit.records import EXECUTABLE, File, Snapshot
-from harnessgit.runner.site import Site
+from harnessgit.runner.site import Host
 from harnessgit.runner.station import Station
 
 Row = dict[str, Any]
@@ -31,9 +31,9 @@ class Ran(NamedTuple):
 
 
 class Presets:
-    def __init__(self, site: Site, station: Station, directory: Path) -> None:
-        self.site, self.project, self.station = site, site.project, station
-        self.config, self.files = site.project.config, site.project.pins.grader
+    def __init__(self, host: Host, station: Station, directory: Path) -> None:
+        self.host, self.station = host, station
+        self.config, self.files = host.kit.config, host.kit.grader_files
         self._directory = directory
         self._connection: Connection | None = None
         self._is_interrupted = False
@@ -58,7 +58,7 @@ class Presets:
             if is_pytest
             else junit.command(self.config.grader.command, row)
         )
-        folder = self.project.overlay(snapshot, self.files)
+        folder = self.host.overlay(snapshot, self.files)
         outcome, traffic = self.station.run(folder, Program(command=words), "", rules)
         if outcome.cause:
             return Ran(outcome, traffic)
@@ -77,7 +77,7 @@ class Presets:
         return Ran(replace(outcome, output=None, stdout="", stderr=""), traffic, lambda: junit.grade(own))
 
     def _openevolve(self, snapshot: Snapshot, row: Row, rules: Rules) -> Ran:
-        folder = self.project.overlay(snapshot, self.files | openevolve.runner_files())
+        folder = self.host.overlay(snapshot, {**self.files, **openevolve.runner_files()})
         outcome, traffic = self.station.run(
             folder, Program(openevolve.ENTRY, keywords=True), {"task": row}, rules
         )
@@ -88,13 +88,13 @@ class Presets:
 
     def _folders(self, snapshot: Snapshot, row: Row, rules: Rules) -> Ran:
         start, check = folders.parts(self.files, row["folder"])
-        folder = self.project.overlay(snapshot, start)
+        folder = self.host.overlay(snapshot, start)
         outcome, traffic = self.station.run(folder, self._harness, row["instruction"], rules)
         if outcome.cause:
             return Ran(outcome, traffic)
         try:
             left = self.station.slot.capture(self._directory)
-            folder = self.project.overlay(
+            folder = self.host.overlay(
                 left.changed(left.id, dict.fromkeys(left.paths(_is_check))),
                 {folders.CHECK + name: one for name, one in check.items()},
             )
@@ -131,7 +131,7 @@ class Presets:
         """How the agent ended, and how the tests did."""
         from harnessgit.execution.task_containers import Room
 
-        assert self.site.containers
+        assert self.host.containers
         settings, place = msgspec.convert(row["settings"], harbor.Settings), self.station.place
         task, wants = folders.under(self.files, row["folder"]), settings.environment
 
@@ -149,8 +149,8 @@ class Presets:
         files = {path: File(snapshot.read(blob), mode) for path, (blob, mode) in snapshot.entries.items()}
         tests = {name: File(one.data, EXECUTABLE) for name, one in task.items() if name.startswith("tests/")}
         seconds = min(settings.agent.timeout_sec or self.station.timeout, self.station.timeout)
-        with self.site.containers.start(
-            room, place, (self.site.gateway.port, self.site.gateway.socket)
+        with self.host.containers.start(
+            room, place, (self.host.gateway.port, self.host.gateway.socket)
         ) as box:
             self._connection = box.connection
             if self._is_interrupted:

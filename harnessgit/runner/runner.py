@@ -15,12 +15,13 @@ from harnessgit.execution import Outcome
 from harnessgit.models import Rules
 from harnessgit.project import Project
 from harnessgit.records import ModelCall, Snapshot, Trace
+from harnessgit.runner.executor import AnyWorker, open_executor
+from harnessgit.runner.filing import Judgement, Order, Result, without_a_run
 from harnessgit.runner.pool import Pool
 from harnessgit.runner.results import Results
 from harnessgit.runner.site import Site, open_site
 from harnessgit.runner.spending import Spending
-from harnessgit.runner.wallet import Wallet
-from harnessgit.runner.worker import Order, Result, Worker
+from harnessgit.runner.wallet import Purse, Wallet
 from harnessgit.store import Recorder, read_trace
 
 T = TypeVar("T")
@@ -29,17 +30,20 @@ RETRY_SECONDS = (0.5, 2.0)  # before the second and the third try
 OUTAGES = ("outage", "connection", "sandbox")
 VOIDS_IN_A_ROW = 5  # this many trials that stay void pause the work
 PROPOSER_THREADS = 16
+LOSSES = 3  # of a cluster's worker, before they count as one void try
 
 
 class Runner:
-    def __init__(self, site: Site, pool: Pool, spending: Spending, results: Results) -> None:
+    def __init__(
+        self, site: Site, pool: Pool, spending: Spending, results: Results, warn: Callable[[str], None]
+    ) -> None:
         self.site = site
         self.project = site.project
         self.config = site.project.config
         self.spending = spending
         self.results = results
         self.on_trial: Callable[[Trial], None] = lambda trial: None
-        self.warn: Callable[[str], None] = lambda text: None
+        self.warn = warn
         self.any_model = False  # a person's own commit may change the model, and a candidate may not
         self.seconds_a_trial = 0.0  # of a worker's time lately, with loading and grading
         self._pool = pool
@@ -62,15 +66,17 @@ class Runner:
         recorder: Recorder,
         wallet: Wallet,
         results: Results,
+        warn: Callable[[str], None],
     ) -> Iterator["Runner"]:
         workers = project.config.run.workers
         with (
             open_site(project, environ) as site,
             project.repo.staging(site.workshop / "objects"),
             ThreadPoolExecutor(workers + PROPOSER_THREADS) as threads,
-            closing(Pool(site, workers)) as pool,
+            open_executor(site, warn) as new_worker,
+            closing(Pool(new_worker, workers)) as pool,
         ):
-            yield cls(site, pool, Spending(wallet, recorder, threads), results)
+            yield cls(site, pool, Spending(wallet, recorder, threads), results, warn)
 
     async def measure(self, orders: Sequence[Order], fresh: bool = False) -> list[Trial]:
         """A trial for each order: the recorded one if it was scored, else a new one, which may be void."""
@@ -127,7 +133,8 @@ class Runner:
         prepared = await self.prepared(tree)
         if isinstance(prepared, Outcome):
             return _printed("setup", prepared)
-        outcome = await self._command(tree, prepared, self.config.harness.check, lambda _, outcome: outcome)
+        check = self.config.harness.check
+        outcome = await self._on_a_worker(tree, lambda worker, purse: worker.command(prepared, check, purse))
         return _printed("check", outcome) if outcome.cause else None
 
     def models(self, tree: str) -> frozenset[str] | None:
@@ -168,8 +175,8 @@ class Runner:
         return await self._try(Order(self.project.base_tree, order.task, order.repeat, control=True))
 
     async def _try(self, order: Order, base_works: bool = False) -> Result:
-        """Run and record a trial. One that our own rules cut short is run again."""
-        need = self._need
+        """Run and record a trial. One that our rules cut short, or whose worker was lost, is run again."""
+        need, losses = self._need, 0
         while True:
             result, peak = await self._run(order, need, base_works)
             refused = set(result.traffic.refused)
@@ -180,6 +187,8 @@ class Runner:
                 self._record(result.voided("refused"))
                 raise
             result = self._record(result.voided("refused") if refused & self._models else result)
+            if result.trial.cause == "lost" and (losses := losses + 1) < LOSSES:
+                continue
             if result.trial.cause not in ("budget", "refused"):
                 return result
             need = max(peak, need * 1.2)  # so that it waits for the money, or ends the work
@@ -189,7 +198,9 @@ class Runner:
         allowed = self.models(order.tree)
         async with self._pool.worker(order.tree) as worker, self.spending.purse(need, trials=1) as purse:
             if isinstance(prepared, Outcome):
-                return worker.unstarted(order, _printed("setup", prepared)), 0.0
+                return without_a_run(
+                    self.site, order, Judgement("failed", "setup", _printed("setup", prepared))
+                ), 0.0
 
             def work() -> Result:
                 rules = Rules(purse, allowed, self.config.harness.model, self._replay(order))
@@ -204,7 +215,7 @@ class Runner:
                 raise
             self._need = 0.8 * self._need + 0.2 * purse.peak if self._need else purse.peak
             self.seconds_a_trial += 0.05 * (time.monotonic() - started - self.seconds_a_trial)
-            if reason := worker.harness.slot.slow_reason:
+            if reason := worker.slow_reason:
                 self.warn(f"Each trial imports the harness afresh, which is slower: {reason}")
             return result, purse.peak
 
@@ -252,26 +263,17 @@ class Runner:
         if not self.config.harness.setup:
             return self.project.snapshot(tree)
 
-        def keep(worker: Worker, outcome: Outcome) -> Snapshot | Outcome:
-            return (
-                outcome
-                if outcome.cause
-                else worker.harness.slot.capture(self.site.workshop / "setups" / tree)
-            )
-
         async with self._setup_locks[tree]:
             if tree not in self._setups:
-                snapshot = self.project.snapshot(tree)
-                self._setups[tree] = await self._command(tree, snapshot, self.config.harness.setup, keep)
+                snapshot, into = self.project.snapshot(tree), self.site.workshop / "setups" / tree
+                self._setups[tree] = await self._on_a_worker(
+                    tree, lambda worker, purse: worker.setup(snapshot, purse, into)
+                )
         return self._setups[tree]
 
-    async def _command(
-        self, tree: str, snapshot: Snapshot, command: tuple[str, ...], then: Callable[[Worker, Outcome], T]
-    ) -> T:
+    async def _on_a_worker(self, tree: str, work: Callable[[AnyWorker, Purse], T]) -> T:
         async with self._pool.worker(tree) as worker, self.spending.expense("setup") as purse:
-            return await self.spending.in_thread(
-                lambda: then(worker, worker.command(snapshot, command, purse)), worker.interrupt
-            )
+            return await self.spending.in_thread(lambda: work(worker, purse), worker.interrupt)
 
 
 def _printed(name: str, outcome: Outcome) -> str:

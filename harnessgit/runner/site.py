@@ -1,17 +1,21 @@
-"""What all the workers of one run share: scratch space, a sandbox and the gateway."""
+"""What all the workers of one run share on one machine: scratch space, a sandbox and the gateway."""
 
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
+from harnessgit.edits import matcher
 from harnessgit.execution import Place, Sandbox, choose_sandbox, make_place, remove_tree
+from harnessgit.execution.interpreter import Interpreter
+from harnessgit.execution.place import harness_interpreter
 from harnessgit.models import Gateway, Prices
-from harnessgit.project import Project
+from harnessgit.project import Kit, Overlay, Project
 from harnessgit.runner.judging import Judging
 from harnessgit.store import Repo
 
@@ -22,15 +26,16 @@ PREFIX = "harnessgit-"
 
 
 @dataclass(frozen=True)
-class Site:
-    project: Project
+class Host:
+    kit: Kit
     environ: Mapping[str, str]
     scratch: Path
     sandbox: Sandbox
     prices: Prices
     gateway: Gateway
-    judging: Judging | None = None
-    containers: "TaskContainers | None" = None  # where each task brings its own image
+    judging: Judging | None
+    containers: "TaskContainers | None"  # where each task brings its own image
+    overlay: Overlay
 
     @property
     def sandbox_name(self) -> str:
@@ -42,39 +47,50 @@ class Site:
         """Where trials and graders run. It holds val and test tasks, so no proposer may see it."""
         return self.scratch / "workers"
 
-    @property
-    def private(self) -> list[Path]:
-        """The user's folders that hold tasks or history."""
-        repo = self.project.repo
-        main_checkout = [repo.git_dir.parent] if repo.git_dir.name == ".git" else []
-        return list(dict.fromkeys([repo.top, repo.git_dir, *main_checkout]))
-
     def place(self, overrides: Mapping[str, str]) -> Place:
-        return make_place(self.project.root, self.private, self.project.config.run, self.environ, overrides)
+        kit = self.kit
+        return make_place(kit.root, kit.private, self._python, kit.config.run, self.environ, overrides)
+
+    @cached_property
+    def _python(self) -> Interpreter:
+        return harness_interpreter(self.kit.root, self.kit.config.run, self.environ)
+
+
+@dataclass(frozen=True)
+class Site(Host):
+    """The driver's own host, which alone has git."""
+
+    project: Project
 
 
 @contextmanager
 def open_site(project: Project, environ: Mapping[str, str]) -> Iterator[Site]:
+    with _scratch_folder(project.repo) as scratch, open_host(project.kit, environ, scratch, scratch) as host:
+        yield Site(**vars(host), project=project)
+
+
+@contextmanager
+def open_host(kit: Kit, environ: Mapping[str, str], scratch: Path, sockets: Path) -> Iterator[Host]:
+    """The folder for `sockets` must have a short path."""
+    config = kit.config
     with ExitStack() as stack:
-        scratch = stack.enter_context(_scratch_folder(project.repo))
-        sandbox = choose_sandbox(project.config.run, project.root, project.hides)
+        sandbox = choose_sandbox(config.run, kit.root, matcher(kit.hidden))
         stack.callback(sandbox.close)
-        prices = Prices(project.config.prices)
-        gateway = Gateway(upstream_settings(project, environ), prices, scratch / "gateway")
-        stack.callback(gateway.close)
+        prices, upstream = Prices(config.prices), upstream_settings(kit, environ)
+        gateway = stack.enter_context(closing(Gateway(upstream, prices, sockets / "gateway")))
         judging = None
-        if project.config.grader.judge:
-            judging = Judging(project.config, upstream_settings(project, environ), prices, scratch / "judge")
+        if config.grader.judge:
+            judging = Judging(config, upstream, prices, sockets / "judge")
             stack.callback(judging.gateway.close)
         containers = None
-        if project.config.source == "harbor":
+        if config.source == "harbor":
             from harnessgit.execution.task_containers import TaskContainers
 
-            containers = stack.enter_context(closing(TaskContainers(project.config.run)))
-        yield Site(project, environ, scratch, sandbox, prices, gateway, judging, containers)
+            containers = stack.enter_context(closing(TaskContainers(config.run)))
+        yield Host(kit, environ, scratch, sandbox, prices, gateway, judging, containers, Overlay())
 
 
-def upstream_settings(project: Project, environ: Mapping[str, str]) -> dict[str, str]:
+def upstream_settings(project: Project | Kit, environ: Mapping[str, str]) -> dict[str, str]:
     """The user's keys and base URLs may be in their env file, as their agent would find them."""
     from dotenv import dotenv_values
 

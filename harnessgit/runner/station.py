@@ -6,16 +6,16 @@ from typing import Any
 from harnessgit.execution import Outcome, Program, Sandbox, Slot
 from harnessgit.models import Rules, Traffic
 from harnessgit.records import Snapshot
-from harnessgit.runner.site import Site
+from harnessgit.runner.site import Host
 
 
 class Station:
-    def __init__(self, site: Site, sandbox: Sandbox, directory: Path) -> None:
-        self.line = site.gateway.line()
-        self.place = site.place(self.line.env)
-        self.secrets = (*self.place.secrets, *site.gateway.secrets)
-        self.timeout = site.project.config.run.timeout
-        self.slot = Slot(sandbox, self.place, directory, (site.gateway.port, site.gateway.socket))
+    def __init__(self, host: Host, sandbox: Sandbox, directory: Path) -> None:
+        self.line = host.gateway.line()
+        self.place = host.place(self.line.env)
+        self.secrets = (*self.place.secrets, *host.gateway.secrets)
+        self.timeout = host.kit.config.run.timeout
+        self.slot = Slot(sandbox, self.place, directory, (host.gateway.port, host.gateway.socket))
 
     def run(self, snapshot: Snapshot, program: Program, given: Any, rules: Rules) -> tuple[Outcome, Traffic]:
         self.line.begin(rules)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,67 +10,38 @@ import msgspec
 
 from harnessgit.edits import mask_secrets
 from harnessgit.errors import Outage, OutOfBudget
-from harnessgit.events import Trial
 from harnessgit.execution import Outcome, ProcessSandbox, Program
 from harnessgit.execution.slot import PARKED
 from harnessgit.graders import BUILTIN, Grade, GraderError, grade_builtin, preference, read_grade
 from harnessgit.graders.judge import audited
 from harnessgit.models import Rules, Traffic
-from harnessgit.models.call import ABANDONED
-from harnessgit.records import ModelCall, Snapshot, Task, Trace, TrialState, as_text
+from harnessgit.records import Snapshot, Task, Trace, as_text
+from harnessgit.runner.filing import Judgement, Order, Result, to_result
 from harnessgit.runner.presets import Presets, Ran
-from harnessgit.runner.site import Site
+from harnessgit.runner.site import Host
 from harnessgit.runner.station import Station
-from harnessgit.runner.wallet import Purse, add_usd
-
-
-@dataclass(frozen=True)
-class Order:
-    """A trial that is wanted."""
-
-    tree: str
-    task: Task
-    repeat: int = 0
-    ancestors: tuple[str, ...] = ()  # trees whose model replies may be replayed, nearest first
-    control: bool = False
-
-
-@dataclass(frozen=True)
-class Result:
-    trial: Trial
-    trace: bytes
-    error: str
-    traffic: Traffic
-
-    def voided(self, cause: str) -> "Result":
-        trace = msgspec.structs.replace(msgspec.json.decode(self.trace, type=Trace), state="void", score=None)
-        trial = msgspec.structs.replace(self.trial, state="void", score=None, cause=cause)
-        return replace(self, trial=trial, trace=msgspec.json.encode(trace))
-
-
-@dataclass(frozen=True)
-class Judgement:
-    state: TrialState
-    cause: str = ""
-    error: str = ""
-    grade: Grade | None = None
-    calls: tuple[ModelCall, ...] = ()  # a judge's
+from harnessgit.runner.wallet import Purse
 
 
 class Worker:
-    def __init__(self, site: Site, directory: Path) -> None:
-        self.site = site
-        self.project = site.project
-        self.config = site.project.config
-        self.harness = Station(site, site.sandbox, directory / "harness")
+    def __init__(self, host: Host, directory: Path) -> None:
+        self.host = host
+        self.kit = host.kit
+        self.config = host.kit.config
+        self.harness = Station(host, host.sandbox, directory / "harness")
         # The grader is the user's own code and holds the answers, so it runs apart from the candidate.
-        own_process = self.config.grader.kind in ("python", "command")
-        self.grader = Station(site, ProcessSandbox(), directory / "grader") if own_process else None
-        self.presets = Presets(site, self.harness, directory / "left") if self.config.grader.preset else None
-        self.judge_line = site.judging.gateway.line() if site.judging else None
+        self.grader = (
+            Station(host, ProcessSandbox(), directory / "grader") if host.kit.grader_snapshot else None
+        )
+        self.presets = Presets(host, self.harness, directory / "left") if self.config.grader.preset else None
+        self.judge_line = host.judging.gateway.line() if host.judging else None
         self.trees: list[str] = []  # that it has loaded, the latest first
         self.load_seconds = self.run_seconds = 0.0  # of the latest load, and the latest trial
         self.interrupted = False
+
+    @property
+    def slow_reason(self) -> str | None:
+        return self.harness.slot.slow_reason
 
     def interrupt(self) -> None:
         self.interrupted = True
@@ -95,6 +66,11 @@ class Worker:
             raise Outage(f"{command[0]} could not run: {traffic.outage or outcome.error}")
         error, stdout, stderr = map(self.mask, (outcome.error, outcome.stdout, outcome.stderr))
         return replace(outcome, error=error, stdout=stdout, stderr=stderr)
+
+    def setup(self, snapshot: Snapshot, purse: Purse, into: Path) -> Snapshot | Outcome:
+        """The folder after the user's `setup`, with new contents kept under `into`, or how that failed."""
+        outcome = self.command(snapshot, self.config.harness.setup, purse)
+        return outcome if outcome.cause else self.harness.slot.capture(into)
 
     def trial(
         self,
@@ -130,74 +106,26 @@ class Worker:
             # Our back-off is not the harness's time, and a replayed call is not as quick as it seemed.
             seconds=max(0.0, outcome.seconds - traffic.waited)
             + sum(c.seconds for c in traffic.calls if c.replayed),
-            sandbox=self.site.sandbox_name,
+            sandbox=self.host.sandbox_name,
         )
         judgement = _mishap(outcome, traffic, base_works)
         if not judgement and self.config.grader.kind == "preference":
             judgement = self._prefer(order, trace, base, purse)
         judgement = judgement or self._grade(task, trace, answer, purse)
         self.run_seconds = outcome.seconds + time.monotonic() - ran
-        return self._result(order, trace, judgement, traffic, purse.paid)
+        return to_result(self.kit, order, trace, judgement, traffic, purse.paid, self.mask)
 
     def _run(self, snapshot: Snapshot, task: Task, rules: Rules) -> Ran:
         harness = self.config.harness
         if self.presets:
             return self.presets.run(snapshot, task.row, rules)
         if self.config.grader.kind == "runner":
-            snapshot = self.project.overlay(snapshot, self.project.pins.grader)
+            snapshot = self.host.overlay(snapshot, self.kit.grader_files)
             program, given = self._grader_program, _offered(task)
         else:
             program, given = Program(harness.entry, harness.command), task.input
         outcome, traffic = self.harness.run(snapshot, program, given, rules)
         return Ran(outcome, traffic, lambda: outcome.output)
-
-    def unstarted(self, order: Order, error: str) -> Result:
-        """The failed trial of a candidate whose `setup` failed."""
-        task, sandbox = order.task, self.site.sandbox_name
-        trace = Trace(
-            task=task.id, input=task.input, expected=task.expected, state="failed", seconds=0, sandbox=sandbox
-        )
-        return self._result(order, trace, Judgement("failed", "setup", error), Traffic(), None)
-
-    def _result(
-        self, order: Order, trace: Trace, judgement: Judgement, traffic: Traffic, paid: float | None
-    ) -> Result:
-        grade = judgement.grade or Grade(self.config.grader.lowest)
-        score = None if judgement.state == "void" else grade.score
-        is_runner = self.config.grader.kind == "runner"
-        trace = msgspec.structs.replace(
-            trace,
-            output=grade.output if is_runner else trace.output,
-            state=judgement.state,
-            score=score,
-            feedback=grade.feedback,
-            error=judgement.error,
-            judge_calls=judgement.calls,
-        )
-        # A call that the harness walked away from is paid for too, and must not pass for a saving.
-        answered = [call for call in trace.calls if call.status in (200, ABANDONED)]
-        prices = [call.usd for call in answered if call.api != "count_tokens"]
-        full_usd = None if None in prices else add_usd(*prices, self.config.run.usd_per_trial)
-        trial = Trial(
-            tree=order.tree,
-            setting=self.project.setting,
-            task=order.task.key,
-            split=order.task.split,
-            repeat=order.repeat,
-            state=judgement.state,
-            score=score,
-            cause=judgement.cause,
-            seconds=round(trace.seconds, 6),
-            usd=paid if full_usd is None else paid or 0.0,
-            full_usd=full_usd,
-            tokens=sum(call.input_tokens + call.output_tokens for call in answered),
-            models={call.model: call.version or call.model for call in answered if call.model},
-            metrics=grade.metrics,
-            sandbox=trace.sandbox,
-            control=order.control,
-        )
-        masked = self.mask(msgspec.json.encode(trace).decode())
-        return Result(trial, masked.encode(), self.mask(judgement.error), traffic)
 
     def mask(self, text: str) -> str:
         return mask_secrets(text, self.harness.secrets)
@@ -209,12 +137,12 @@ class Worker:
     def _prefer(self, order: Order, trace: Trace, base: Trace | None, purse: Purse) -> Judgement:
         task, audit = order.task, audited(order.task, trace.output, self.config.grader)
         # Against a base that failed, to answer at all is as good as a win.
-        if order.tree == self.project.base_tree or (base and base.state == "failed"):
+        if order.tree == self.kit.base_tree or (base and base.state == "failed"):
             return Judgement("graded", grade=Grade(preference.EVEN, metrics=audit))
-        if not (base and self.site.judging and self.judge_line):
+        if not (base and self.host.judging and self.judge_line):
             return _broken_grader(task, "it has no model, or the base has no run to compare with")
         given, ours, theirs = map(self.mask, (as_text(task.input), *map(preference.shown, (trace, base))))
-        grade, traffic = self.site.judging.prefer(self.judge_line, given, ours, theirs, purse)
+        grade, traffic = self.host.judging.prefer(self.judge_line, given, ours, theirs, purse)
         if isinstance(grade, Grade):
             grade = replace(grade, metrics=grade.metrics | audit)
         return replace(_judged(task, grade, traffic), calls=traffic.calls)
@@ -223,12 +151,12 @@ class Worker:
         settings = self.config.grader
         if settings.kind in (*BUILTIN, "promptfoo"):
             return Judgement("graded", grade=grade_builtin(task, trace.output, settings))
-        if self.site.judging and self.judge_line:
+        if self.host.judging and self.judge_line:
             output = self.mask(as_text(trace.output))
-            grade, traffic = self.site.judging.grade(self.judge_line, task, output, purse)
+            grade, traffic = self.host.judging.grade(self.judge_line, task, output, purse)
             return replace(_judged(task, grade, traffic), calls=traffic.calls)
         said = None
-        if self.grader:
+        if self.grader and self.kit.grader_snapshot:
             seen = {key: getattr(trace, key) for key in ("stdout", "stderr", "calls", "seconds")}
             more = {
                 "output": trace.output,
@@ -237,7 +165,7 @@ class Worker:
             }
             offered = _offered(task) | more
             outcome, traffic = self.grader.run(
-                self.project.grader_snapshot, self._grader_program, offered, Rules(purse)
+                self.kit.grader_snapshot, self._grader_program, offered, Rules(purse)
             )
             if (mishap := _mishap(outcome, traffic, base_works=False)) and mishap.state == "void":
                 return mishap

@@ -11,6 +11,7 @@ import psutil
 
 from harnessgit.config import Run
 from harnessgit.execution import Program, Slot, choose_sandbox, make_place
+from harnessgit.execution.place import harness_interpreter
 from harnessgit.records import REGULAR, Entry, File, Snapshot, digest
 
 SOLVE = Program("agent:solve")
@@ -58,7 +59,10 @@ class Project:
 
     def place(self, overrides=None, **settings):
         run = Run(**{**self.settings, **settings})
-        return make_place(self.root, [self.root, self.root / ".git"], run, self.environ, overrides or {})
+        python = harness_interpreter(self.root, run, self.environ)
+        return make_place(
+            self.root, [self.root, self.root / ".git"], python, run, self.environ, overrides or {}
+        )
 
     def slot(self, gateway=None, overrides=None, hidden=lambda path: False, **settings):
         sandbox = choose_sandbox(Run(**{**self.settings, **settings}), self.root, hidden)

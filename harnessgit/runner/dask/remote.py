@@ -1,0 +1,178 @@
+"""A worker whose jobs run in a seat of the cluster. Its methods block, and answer what the seat asks."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from harnessgit.errors import Cancelled, HarnessgitError, InputError, Outage, OutOfBudget
+from harnessgit.execution import Outcome
+from harnessgit.models import Rules
+from harnessgit.records import ModelCall, Snapshot, Trace
+from harnessgit.runner.dask.cluster import Cluster, Seat
+from harnessgit.runner.dask.messages import (
+    Answer,
+    Ask,
+    CommandJob,
+    Done,
+    Failed,
+    Job,
+    SetupJob,
+    TrialJob,
+    chunks,
+)
+from harnessgit.runner.filing import Judgement, Order, Result, without_a_run
+from harnessgit.runner.site import Site
+from harnessgit.runner.wallet import Purse
+
+TRIES = 5  # of `setup` or `check`, whose worker may be lost too
+
+
+class Lost(Outage):
+    pass
+
+
+class RemoteWorker:
+    def __init__(self, site: Site, cluster: Cluster) -> None:
+        self.trees: list[str] = []
+        self.load_seconds = self.run_seconds = 0.0
+        self.slow_reason: str | None = None
+        self.interrupted = False
+        self._site = site
+        self._cluster = cluster
+        self._seat: Seat | None = None  # of the latest job
+        self._is_seated = False
+
+    def trial(
+        self,
+        order: Order,
+        snapshot: Snapshot,
+        rules: Rules,
+        purse: Purse,
+        base_works: bool,
+        base: Trace | None,
+    ) -> Result:
+        judging, task = self._site.judging, order.task.key
+        solved = judging.solved.get(task) if judging else None
+        job = TrialJob(
+            snapshot.id, purse.unspent, order, rules.allowed, tuple(rules.replay), base_works, base, solved
+        )
+        try:
+            done: tuple[Result, tuple[ModelCall, ...] | None, bool] = self._do(job, snapshot, purse)
+        except Lost as error:
+            return without_a_run(self._site, order, Judgement("void", "lost", str(error)), purse.paid)
+        result, solved, unpriced = done
+        if judging:
+            judging.unpriced |= unpriced
+            if solved:
+                judging.solved.setdefault(task, solved)
+        return result
+
+    def command(self, snapshot: Snapshot, command: tuple[str, ...], purse: Purse) -> Outcome:
+        outcome: Outcome = _insisting(
+            lambda: self._do(CommandJob(snapshot.id, 0.0, command), snapshot, purse)
+        )
+        return outcome
+
+    def setup(self, snapshot: Snapshot, purse: Purse, into: Path) -> Snapshot | Outcome:
+        into.mkdir(parents=True, exist_ok=True)
+        done = _insisting(lambda: self._do(SetupJob(snapshot.id, 0.0), snapshot, purse, into))
+        if isinstance(done, Outcome):
+            return done
+        id, changes = done
+        kept = {entry.blob for entry in changes.values() if entry}
+        return snapshot.changed(
+            id, changes, lambda blob: (into / blob).read_bytes() if blob in kept else snapshot.read(blob)
+        )
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+        if self._is_seated and self._seat:
+            self._cluster.hang_up(self._seat)
+
+    def close(self) -> None:
+        """A seat's sandbox stays for its next job."""
+
+    def _do(self, job: Job, snapshot: Snapshot, purse: Purse, into: Path | None = None) -> Any:
+        def is_wanted() -> bool:
+            return not self.interrupted
+
+        self._seat = seat = self._cluster.take(self._seat, is_wanted)
+        self._is_seated, peak = True, purse.peak
+        reply = None
+        try:
+            purse.hold(job.granted)
+            reply = self._cluster.turn(seat, job, is_wanted)
+            while not isinstance(reply, Done | Failed):
+                answer = Answer(self._answer(reply, snapshot, purse, into)) if reply else None
+                reply = self._cluster.turn(seat, answer, is_wanted)
+        finally:
+            if not isinstance(reply, Done):
+                self._cluster.hang_up(seat)
+            self._is_seated = False
+            self._cluster.give_back(seat)
+            # With no word of what it spent, it counts as having spent all that it could.
+            paid = reply.paid if isinstance(reply, Done) else purse.holding or None
+            if paid is not None:
+                purse.settle(purse.holding, paid)
+        if self.interrupted:
+            raise Cancelled
+        if isinstance(reply, Failed):
+            self.trees = []
+            raise _error(reply, seat)
+        purse.peak = max(peak, reply.peak)
+        self.trees, self.slow_reason = reply.trees, reply.slow_reason
+        self.load_seconds, self.run_seconds = reply.load_seconds, reply.run_seconds
+        return reply.value
+
+    def _answer(self, ask: Ask, snapshot: Snapshot, purse: Purse, into: Path | None) -> Any:
+        kit, grader = self._site.kit, self._site.kit.grader_snapshot
+        base = self._site.project.snapshot(kit.base_tree)
+        match ask.question:
+            case "kit":
+                # All trials of a campaign are confined alike, so `auto` means what it did here.
+                run = msgspec.structs.replace(kit.config.run, sandbox=self._site.sandbox.name)
+                config = msgspec.structs.replace(kit.config, run=run)
+                return (
+                    replace(kit, config=config, grader_snapshot=None),
+                    dict(base.entries),
+                    grader and grader.id,
+                )
+            case "listing":
+                wanted = grader if grader and ask.about == grader.id else snapshot
+                return {path: wanted.entries.get(path) for path in wanted.differing(base)}
+            case "blobs":
+                id, blobs = ask.about
+                wanted = grader if grader and id == grader.id else snapshot
+                return next(chunks((blob, wanted.read(blob)) for blob in blobs))
+            case "money":
+                try:
+                    purse.hold(ask.about)
+                except OutOfBudget:
+                    return False
+                return True
+            case "keep":
+                assert into
+                for data in ask.about:
+                    (into / hashlib.sha256(data).hexdigest()).write_bytes(data)
+
+
+def _insisting(work: Callable[[], Any]) -> Any:
+    for _ in range(TRIES - 1):
+        try:
+            return work()
+        except Lost:
+            pass
+    return work()
+
+
+def _error(failed: Failed, seat: Seat) -> HarnessgitError:
+    if failed.kind == "budget":
+        return OutOfBudget("usd")
+    if failed.kind == "lost":
+        return Lost(f"the Dask worker {seat.address} was lost: {failed.text}")
+    kind = {"outage": Outage, "input": InputError, "error": HarnessgitError}[failed.kind]
+    return kind(f"on the Dask worker {seat.address}: {failed.text}", hint=failed.hint)

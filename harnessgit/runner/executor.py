@@ -1,0 +1,65 @@
+"""Where trials run: on this machine, or on a Dask cluster."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Protocol
+
+from harnessgit.errors import InputError
+from harnessgit.execution import Outcome
+from harnessgit.models import Rules
+from harnessgit.records import Snapshot, Trace
+from harnessgit.runner.filing import Order, Result
+from harnessgit.runner.site import Site
+from harnessgit.runner.wallet import Purse
+from harnessgit.runner.worker import Worker
+
+
+class AnyWorker(Protocol):
+    """`Worker` says what these do. Only `interrupt` may be called while another is under way."""
+
+    trees: list[str]
+    load_seconds: float
+    run_seconds: float
+    interrupted: bool
+
+    @property
+    def slow_reason(self) -> str | None: ...
+
+    def trial(
+        self,
+        order: Order,
+        snapshot: Snapshot,
+        rules: Rules,
+        purse: Purse,
+        base_works: bool,
+        base: Trace | None,
+    ) -> Result: ...
+
+    def command(self, snapshot: Snapshot, command: tuple[str, ...], purse: Purse) -> Outcome: ...
+
+    def setup(self, snapshot: Snapshot, purse: Purse, into: Path) -> Snapshot | Outcome: ...
+
+    def interrupt(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+@contextmanager
+def open_executor(site: Site, warn: Callable[[str], None]) -> Iterator[Callable[[], AnyWorker]]:
+    """Gives what makes a new worker."""
+    if site.kit.config.run.executor == "local":
+        names = itertools.count()
+        yield lambda: Worker(site, site.workshop / str(next(names)))
+        return
+    if not find_spec("distributed"):
+        raise InputError(
+            '[run] executor = "dask" needs Dask', hint='Install the extra: pip install "harnessgit[dask]".'
+        )
+    from harnessgit.runner.dask.cluster import Cluster
+    from harnessgit.runner.dask.remote import RemoteWorker
+
+    with closing(Cluster(site, warn)) as cluster:
+        yield lambda: RemoteWorker(site, cluster)

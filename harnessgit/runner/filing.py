@@ -1,0 +1,106 @@
+"""A trial from the order for it to its record."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from harnessgit.edits import mask_secrets
+from harnessgit.events import Trial
+from harnessgit.graders import Grade
+from harnessgit.models import Traffic
+from harnessgit.models.call import ABANDONED
+from harnessgit.project import Kit
+from harnessgit.records import ModelCall, Task, Trace, TrialState
+from harnessgit.runner.site import Host
+from harnessgit.runner.wallet import add_usd
+
+
+@dataclass(frozen=True)
+class Order:
+    """A trial that is wanted."""
+
+    tree: str
+    task: Task
+    repeat: int = 0
+    ancestors: tuple[str, ...] = ()  # trees whose model replies may be replayed, nearest first
+    control: bool = False
+
+
+@dataclass(frozen=True)
+class Judgement:
+    state: TrialState
+    cause: str = ""
+    error: str = ""
+    grade: Grade | None = None
+    calls: tuple[ModelCall, ...] = ()  # a judge's
+
+
+@dataclass(frozen=True)
+class Result:
+    trial: Trial
+    trace: bytes
+    error: str
+    traffic: Traffic
+
+    def voided(self, cause: str) -> "Result":
+        trace = msgspec.structs.replace(msgspec.json.decode(self.trace, type=Trace), state="void", score=None)
+        trial = msgspec.structs.replace(self.trial, state="void", score=None, cause=cause)
+        return replace(self, trial=trial, trace=msgspec.json.encode(trace))
+
+
+def to_result(
+    kit: Kit,
+    order: Order,
+    trace: Trace,
+    judgement: Judgement,
+    traffic: Traffic,
+    paid: float | None,
+    mask: Callable[[str], str],
+) -> Result:
+    grade = judgement.grade or Grade(kit.config.grader.lowest)
+    score = None if judgement.state == "void" else grade.score
+    trace = msgspec.structs.replace(
+        trace,
+        output=grade.output if kit.config.grader.kind == "runner" else trace.output,
+        state=judgement.state,
+        score=score,
+        feedback=grade.feedback,
+        error=judgement.error,
+        judge_calls=judgement.calls,
+    )
+    # A call that the harness walked away from is paid for too, and must not pass for a saving.
+    answered = [call for call in trace.calls if call.status in (200, ABANDONED)]
+    prices = [call.usd for call in answered if call.api != "count_tokens"]
+    full_usd = None if None in prices else add_usd(*prices, kit.config.run.usd_per_trial)
+    trial = Trial(
+        tree=order.tree,
+        setting=kit.setting,
+        task=order.task.key,
+        split=order.task.split,
+        repeat=order.repeat,
+        state=judgement.state,
+        score=score,
+        cause=judgement.cause,
+        seconds=round(trace.seconds, 6),
+        usd=paid if full_usd is None else paid or 0.0,
+        full_usd=full_usd,
+        tokens=sum(call.input_tokens + call.output_tokens for call in answered),
+        models={call.model: call.version or call.model for call in answered if call.model},
+        metrics=grade.metrics,
+        sandbox=trace.sandbox,
+        control=order.control,
+    )
+    return Result(trial, mask(msgspec.json.encode(trace).decode()).encode(), mask(judgement.error), traffic)
+
+
+def without_a_run(host: Host, order: Order, judgement: Judgement, paid: float | None = None) -> Result:
+    """Of a trial that never began, or whose worker was lost."""
+    task, sandbox = order.task, host.sandbox_name
+    trace = Trace(
+        task=task.id, input=task.input, expected=task.expected, state="void", seconds=0, sandbox=sandbox
+    )
+    secrets = (*host.place({}).secrets, *host.gateway.secrets)
+    return to_result(
+        host.kit, order, trace, judgement, Traffic(), paid, lambda text: mask_secrets(text, secrets)
+    )
