@@ -19,7 +19,7 @@ from tests.support.keys import forget_model_variables
 
 TASKS = 20  # in dev and in val, and the trials for each candidate
 
-# Each edit draws afresh which half of the tasks it passes. One task in ten takes five times as long.
+# Each edit draws afresh which half of the tasks it passes. One task in ten may be slow.
 HARNESS = """\
 import time, zlib
 
@@ -27,7 +27,7 @@ VERSION = "base"
 
 
 def seconds(task):
-    return {seconds} / 1.4 * (5 if task.endswith("7") else 1)
+    return {seconds} * ({slow} if task.endswith("7") else 1)
 
 
 def solve(task):
@@ -44,13 +44,15 @@ class Job:
     candidates: int = 500
     workers: int = 8
     trial_seconds: float = 0.0  # on average
+    slow_tasks: bool = True  # one in ten takes five times as long
     proposal_seconds: float = 0.0
     prints: int = 0  # random bytes that a trial answers with, besides
 
     @property
     def source(self):
         printing = f"if task: return __import__('os').urandom({self.prints // 2}).hex()" * bool(self.prints)
-        return HARNESS.format(seconds=self.trial_seconds, printing=printing)
+        slow = 5 if self.slow_tasks else 1
+        return HARNESS.format(seconds=self.trial_seconds / (0.9 + slow / 10), slow=slow, printing=printing)
 
 
 def tasks(split, count=TASKS):

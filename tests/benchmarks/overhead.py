@@ -1,18 +1,21 @@
 """What harnessgit adds to the cost of the trials, beside the real `gepa` and `openevolve` packages.
 
-python -m tests.benchmarks.overhead [PART...], where the parts are peers, waiting, history and sizes. It exits
-with 1 if a target is missed.
+python -m tests.benchmarks.overhead [PART...], where the parts are peers, waiting, history, sizes and
+cluster. It exits with 1 if a target is missed.
 """
 
 import argparse
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +24,7 @@ from harnessgit.events import Trial
 from harnessgit.project import Project
 from harnessgit.store import Ledger
 from tests.benchmarks.contenders import TASKS, TOOLS, Job, command, loaded, tasks
+from tests.support.dask_cluster import DaskCluster
 from tests.support.repos import Toy
 
 TOP = Path(__file__).parents[2]
@@ -186,7 +190,39 @@ def sizes(bench):
         bench.target(f"{cost.removeprefix('later_')} in 50,000 files over tiny", ratio, 3)
 
 
-PARTS = {part.__name__: part for part in (peers, waiting, history, sizes)}
+def cluster(bench):
+    print("\n## Dask, with 64 slots on 4 worker processes\n")
+    with DaskCluster(bench.top / "dask") as dask:
+        for _ in range(4):
+            dask.add_worker(threads=16)
+        on_dask = {"executor": "dask", "scheduler": dask.address}
+
+        job = Job(OURS, candidates=500, workers=64, trial_seconds=1.0, slow_tasks=False)
+        busy = bench.run(job, bench.toy(job, **on_dask))
+        each = busy.cpu / busy.trials
+        print(f"- {busy.trials} trials of 1 s in {busy.wall:.0f} s, start-up included")
+        bench.target("share of time that slots stand idle", 1 - busy.ideal / busy.wall, 0.15)
+        print(f"- driver's CPU for each trial: {1000 * each:.1f} ms, or {1 / each:.0f} trials a second")
+
+        toy, kills = bench.toy(job := replace(job, candidates=150), **on_dask), 0
+        with ThreadPoolExecutor() as threads:
+            running = threads.submit(bench.run, job, toy)
+            while time.sleep(4) or not running.done():
+                dask.kill(random.Random(kills).choice(dask.workers))
+                dask.add_worker(threads=16, wait=False)
+                kills += 1
+            running.result()
+    trials, budget = toy.events("trial"), toy.events("budgeted")[-1]
+    states = {state: Counter() for state in ("void", "graded")}
+    for trial in trials:
+        states[trial["state"]][trial["tree"], trial["task"], trial.get("repeat", 0)] += 1
+    print(f"- a worker killed every 4 s: {kills} kills, {len(trials)} trials, {states['void'].total()} void")
+    bench.target("trials over the budget", len(trials) / budget["trials"], 1)
+    bench.target("trials counted twice", states["graded"].total() - len(states["graded"]), 0)
+    bench.target("void trials never run again", len(states["void"].keys() - states["graded"].keys()), 0)
+
+
+PARTS = {part.__name__: part for part in (peers, waiting, history, sizes, cluster)}
 
 
 def main():

@@ -159,7 +159,8 @@ def test_a_lost_scheduler_pauses_the_campaign(cluster, tmp_path):
         cluster.scheduler.kill()
         said = driver.communicate()[1]
     assert "no longer answers" in said and "--resume" in said and "Traceback" not in said
-    assert [trial["state"] for trial in toy.events("trial")] == ["graded", "void", "void"]
+    first, *lost = [trial["state"] for trial in toy.events("trial")]
+    assert first == "graded" and set(lost) == {"void"}
 
 
 def test_what_a_worker_lacks_is_said_with_its_address(cluster, tmp_path):

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import logging
 import pickle
 import threading
 import time
@@ -161,17 +162,14 @@ class Cluster:
 
 
 def _connect(host: Host, stack: ExitStack) -> Any:
-    run = host.kit.config.run
-    scheduler = run.scheduler or dask.config.get("scheduler-address", None)
+    # A lost scheduler or worker is told in our words, not by the client's traceback.
+    log = logging.getLogger("distributed.client")
+    stack.callback(log.setLevel, log.level)
+    log.setLevel(logging.CRITICAL + 1)
+    scheduler = host.kit.config.run.scheduler or dask.config.get("scheduler-address", None)
     where: dict[str, Any] = {"address": scheduler}
-    if not scheduler:  # a cluster inside this process, which no candidate can call
-        inside = {"processes": False, "n_workers": 1, "threads_per_worker": run.workers, "memory_limit": None}
-        quiet = {"dashboard_address": None, "worker_dashboard_address": None, "host": "127.0.0.1"}
-        where = {
-            "address": stack.enter_context(
-                LocalCluster(**inside, **quiet, local_directory=str(host.workshop))
-            )
-        }
+    if not scheduler:
+        where = {"address": _inside_this_process(host, stack)}
     elif ":" not in scheduler:
         if not (file := host.kit.root / scheduler).is_file():
             raise InputError(
@@ -189,3 +187,21 @@ def _connect(host: Host, stack: ExitStack) -> Any:
             f"[run] scheduler: cannot use {scheduler}: {error}",
             hint="Is `dask scheduler` running there? For tls://, Dask's config must name your keys.",
         ) from None
+
+
+def _inside_this_process(host: Host, stack: ExitStack) -> Any:
+    """No candidate can call this cluster. Dask always serves HTTP, so that gets loopback and no pages."""
+    no_pages: dict[str, list[str]] = {
+        f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")
+    }
+    with dask.config.set(no_pages):
+        cluster = LocalCluster(
+            processes=False,
+            n_workers=1,
+            threads_per_worker=host.kit.config.run.workers,
+            memory_limit=None,
+            local_directory=str(host.workshop),
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            worker_dashboard_address="127.0.0.1:0",
+        )
+    return stack.enter_context(cluster)

@@ -1,5 +1,6 @@
 """The Dask worker's side: one driver's sandboxes, gateway and files, for as long as it sends jobs."""
 
+import asyncio
 import itertools
 import os
 import pickle
@@ -66,10 +67,11 @@ def hang_up(run: str, home: str, seat: int) -> None:
         talk.hang_up()
 
 
-def end_visits(run: str) -> None:
+async def end_visits(run: str) -> None:
     for key, visit in list(_visits.items()):
         if key[0] == run:
             visit.ended.set()
+            await asyncio.to_thread(visit.seeing_out.join)
 
 
 class Talk:
@@ -126,7 +128,8 @@ class Visit:
         self._stack = ExitStack()
         self._opened: tuple[Host, Cache] | None = None
         self._workers: set[Worker] = set()
-        threading.Thread(target=self._see_out, daemon=True).start()
+        self.seeing_out = threading.Thread(target=self._see_out, daemon=True)
+        self.seeing_out.start()
 
     def turn(self, seat: int, said: Job | Answer | None) -> Ask | Done | Failed | None:
         """None says nothing, from either side: the job goes on."""
