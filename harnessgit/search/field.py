@@ -19,11 +19,12 @@ PAIRED = 3  # how many times likelier a task is to be run next if the incumbent 
 class Field:
     """A candidate that was dropped stays in the race, and may yet take the lead."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, lanes: int = 1) -> None:
         from harnessgit.search.ratings import Ratings  # it loads numpy
 
         self.search = search
         self.ratings = Ratings(search)
+        self._width = search.workers / lanes  # the trials that keep a lane's share of the workers busy
         self._runs: dict[int, dict[str, int]] = {}  # by val task, for each candidate that may lead
         self._room: dict[int, int] = {}  # the trials that it can still have
         self._merged: set[int] = set()
@@ -82,7 +83,8 @@ class Field:
         search, incumbent = self.search, self.search.incumbent
         runs, order = self._runs[candidate], self._order(candidate)
         done = sum(runs.values())
-        size = STEP * int(max(1, done / 3 // STEP, min(self._allowance, len(runs)) / 8 // STEP))
+        most = min(self._allowance, len(runs))
+        size = STEP * int(max(STEP, done / 3, most / 8, min(self._width, most / 3)) // STEP)
         tasks = order[:size]
         # The incumbent catches up a whole step at a time, and first, so that its model calls can be replayed.
         behind = [

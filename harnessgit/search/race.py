@@ -18,10 +18,10 @@ def race(search: Search, *, lanes: Number = 0) -> Steps[str]:
     lanes = 1 if search.proposer == "manual" else min(lanes or _enough_lanes(search), MOST_RATED)
     if search.trials_left >= 3 * len(search.val):
         yield from blocks.measure(search, search.incumbent, search.val)
-    field = Field(search)
+    field = Field(search, lanes)
     while _has_budget(search):
         if len(field.ratings.lines) > MOST_RATED:
-            field = Field(search)
+            field = Field(search, lanes)
         if any((yield from blocks.together(search, [_lane(field, briefing) for _ in range(lanes)]))):
             return "solved"
     return "budget"

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from tests.support.keys import forget_model_variables
 
-TASKS = 20  # in dev and in val, and the trials for each candidate
+TASKS = 20  # in dev and in val
 
 # Each edit draws afresh which half of the tasks it passes. One task in ten may be slow.
 HARNESS = """\
@@ -42,6 +42,7 @@ class Job:
     tool: str
     folder: str = ""
     candidates: int = 500
+    trials: int = TASKS  # for each candidate
     workers: int = 8
     trial_seconds: float = 0.0  # on average
     slow_tasks: bool = True  # one in ten takes five times as long

@@ -51,7 +51,7 @@ class Bench:
         for number in range(files):
             toy.write(f"src/{number % 50}/{number // 50 % 40}/file_{number}.py", f"NUMBER = {number}\n")
         # The sealed test stays shut, and what is kept back for it is not the search's.
-        trials = TASKS * job.candidates + int(2.1 * sizes[2]) + 2 * sizes[1]
+        trials = job.trials * job.candidates + int(2.1 * sizes[2]) + 2 * sizes[1]
         toy.configure(search={"strategy": "race"}, budget={"trials": trials}, run=run).commit()
         toy.git("gc", "--quiet")
         return toy

@@ -12,7 +12,9 @@ from contextlib import suppress
 from . import processes
 from .wire import Message
 
-TICK = 0.02  # seconds between looks at memory and processes
+# Seconds between looks at memory and processes. A trial mostly waits for its model, and then looks are rare.
+TICK, LONGEST_TICK = 0.02, 0.2
+FASTEST_GROWTH = 4 * 2**30  # bytes a second. The next look comes before the limit can be reached at this rate
 MAX_OUTPUT = 16 * 2**20  # bytes in one stream, or in an answer
 KEPT = 32 * 2**10  # bytes from each end of a stream that reach the trace
 OUTAGE_STATUS = 75
@@ -108,6 +110,7 @@ class Monitor:
         self._slot = slot
         self._limits = limits
         self._statuses: dict[int, int | None] = {}
+        self._count = 0  # of processes, at the last look
         self.stuck = False  # some process would not end
         self._child_ended, wake = os.pipe()
         os.set_blocking(wake, False)
@@ -149,16 +152,17 @@ class Monitor:
         All processes but the `uncounted` are held to the limits; with None, none is.
         """
         now = time.monotonic()
-        deadline, look = now + timeout, now + TICK
+        deadline, look, tick = now + timeout, now + TICK, TICK
         while not done():
             if now >= deadline:
                 raise Failure("timeout", f"timed out after {timeout:g} s")
             if now >= look:
                 if needs and processes.resident(needs) is None:
                     return
+                tick = min(2 * tick, LONGEST_TICK)
                 if self._limits and uncounted is not None:
-                    self._check(self._limits, uncounted)
-                look = time.monotonic() + TICK
+                    tick = max(TICK, min(tick, self._check(self._limits, uncounted)))
+                look = time.monotonic() + tick
             reading = [self._slot, self._child_ended, *(source.fd for source in sources if not source.ended)]
             writing = [sink.fd] if sink and sink.open else []
             readable, writable, _ = select.select(reading, writing, [], min(look, deadline) - now)
@@ -198,14 +202,17 @@ class Monitor:
                     self._statuses[ended[0]] = os.waitstatus_to_exitcode(ended[1])
         return reaped
 
-    def _check(self, limits: Message, uncounted: Collection[int]) -> None:
+    def _check(self, limits: Message, uncounted: Collection[int]) -> float:
+        """The seconds for which the limits are safe. Where there are more processes than lately, none."""
         pids = (pid for pid in processes.descendants(os.getpid()) if pid not in uncounted)
         sizes = {pid: size for pid in pids if (size := processes.resident(pid)) is not None}
         if len(sizes) > limits["processes"]:
             raise Failure("processes", f"had more than {limits['processes']} processes ([run] processes)")
         most = limits["memory_mb"] * 2**20
-        if sum(sizes.values()) <= most:
-            return
+        has_spawned, self._count = len(sizes) > max(1, self._count), len(sizes)
+        if (room := most - sum(sizes.values())) >= 0:
+            return 0.0 if has_spawned else float(room / FASTEST_GROWTH)
         # Forks share pages, which the quick sum counts again for each of them.
         if max(sizes.values()) > most or sum(processes.proportional(p) or sizes[p] for p in sizes) > most:
             raise Failure("memory", f"used more than {limits['memory_mb']} MB of memory ([run] memory_mb)")
+        return 0.0
