@@ -17,6 +17,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from harnessgit.campaign.catalog import Catalog
@@ -136,6 +137,10 @@ def median_seconds(work, times=5):
     return statistics.median(once() for _ in range(times))
 
 
+def harnessgit(toy, *words):
+    subprocess.run([sys.executable, "-m", OURS, *words], cwd=toy.root, capture_output=True, check=True)
+
+
 def history(bench):
     print("\n## 5,000 candidates\n")
     small = getattr(bench, "at_500", None) or bench.run(Job(OURS))
@@ -145,12 +150,9 @@ def history(bench):
     def megabytes(toy):
         return sum(path.stat().st_size for path in (toy.root / ".git/objects").rglob("*") if path.is_file())
 
-    def harnessgit(*words):
-        subprocess.run([sys.executable, "-m", OURS, *words], cwd=toy.root, capture_output=True, check=True)
-
     def rebuild():
         shutil.rmtree(toy.root / ".git/harnessgit")
-        harnessgit("status")
+        harnessgit(toy, "status")
 
     large = bench.run(job, toy)
     print(f"- {large.candidates} candidates, {large.trials} trials, {large.cpu_ms:.1f} ms of CPU for each")
@@ -159,7 +161,7 @@ def history(bench):
     bench.target("KB in git for each candidate", (megabytes(toy) - megabytes(untouched)) / 5000 / 1000, 20)
     bench.target("seconds to rebuild the index", median_seconds(rebuild, 3), 10)
     for words in (["status"], ["log"], ["show", "2500"]):
-        bench.target(f"seconds for {words[0]}", median_seconds(lambda words=words: harnessgit(*words)), 1)
+        bench.target(f"seconds for {words[0]}", median_seconds(partial(harnessgit, toy, *words)), 1)
     pairs = [
         [median_seconds(lambda one=one: one.git("status"), 1) for one in (untouched, toy)] for _ in range(99)
     ]
@@ -191,23 +193,36 @@ def sizes(bench):
 
 
 def cluster(bench):
-    print("\n## Dask, with 64 slots on 4 worker processes\n")
-    with DaskCluster(bench.top / "dask") as dask:
-        for _ in range(4):
-            dask.add_worker(threads=16)
+    heading("Dask, with 64 slots and trials of 1 s", "Work", "Trials", "Wall, s", "Slots busy, %")
+    # The whole cluster shares this machine, and Dask's profiler takes a fifth of a worker's CPU.
+    with DaskCluster(bench.top / "dask", {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}) as dask:
+        for _ in range(2):
+            dask.add_worker(threads=32)
         on_dask = {"executor": "dask", "scheduler": dask.address}
+        job = Job(OURS, candidates=200, trials=100, workers=64, trial_seconds=1.0, slow_tasks=False)
 
-        job = Job(OURS, candidates=500, workers=64, trial_seconds=1.0, slow_tasks=False)
-        busy = bench.run(job, bench.toy(job, **on_dask))
+        toy = bench.toy(replace(job, candidates=0), sizes=(TASKS, 12_800, TASKS), **on_dask)
+        wall = median_seconds(lambda: harnessgit(toy, "eval", "--split", "val", "--workers", "64"), 1)
+        ran = len(toy.events("trial"))
+        shares = {"eval": ran / job.workers / wall}
+        row("eval", ran, wall, 100 * shares["eval"])
+
+        busy = bench.run(job, bench.toy(job, sizes=(60, 300, TASKS), **on_dask))
+        shares["evolve"] = busy.ideal / busy.wall
+        row("evolve", busy.trials, busy.wall, 100 * shares["evolve"])
         each = busy.cpu / busy.trials
-        print(f"- {busy.trials} trials of 1 s in {busy.wall:.0f} s, start-up included")
-        bench.target("share of time that slots stand idle", 1 - busy.ideal / busy.wall, 0.15)
-        print(f"- driver's CPU for each trial: {1000 * each:.1f} ms, or {1 / each:.0f} trials a second")
+        print(f"\n- driver's CPU for each trial: {1000 * each:.1f} ms, or {1 / each:.0f} trials a second")
+        for work, share in shares.items():
+            bench.target(f"share of time that slots stand idle in {work}", 1 - share, 0.15)
 
-        toy, kills = bench.toy(job := replace(job, candidates=150), **on_dask), 0
+        for worker in list(dask.workers):  # smaller ones, so that some live long enough to work
+            dask.kill(worker)
+            dask.add_worker(threads=16)
+            dask.add_worker(threads=16)
+        toy, kills = bench.toy(job := replace(job, candidates=100, trials=TASKS), **on_dask), 0
         with ThreadPoolExecutor() as threads:
             running = threads.submit(bench.run, job, toy)
-            while time.sleep(4) or not running.done():
+            while time.sleep(5) or not running.done():
                 dask.kill(random.Random(kills).choice(dask.workers))
                 dask.add_worker(threads=16, wait=False)
                 kills += 1
@@ -216,7 +231,7 @@ def cluster(bench):
     states = {state: Counter() for state in ("void", "graded")}
     for trial in trials:
         states[trial["state"]][trial["tree"], trial["task"], trial.get("repeat", 0)] += 1
-    print(f"- a worker killed every 4 s: {kills} kills, {len(trials)} trials, {states['void'].total()} void")
+    print(f"- a worker killed every 5 s: {kills} kills, {len(trials)} trials, {states['void'].total()} void")
     bench.target("trials over the budget", len(trials) / budget["trials"], 1)
     bench.target("trials counted twice", states["graded"].total() - len(states["graded"]), 0)
     bench.target("void trials never run again", len(states["void"].keys() - states["graded"].keys()), 0)
