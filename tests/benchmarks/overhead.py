@@ -198,11 +198,11 @@ def cluster(bench):
     with DaskCluster(bench.top / "dask", {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}) as dask:
         for _ in range(2):
             dask.add_worker(threads=32)
-        on_dask = {"executor": "dask", "scheduler": dask.address}
+        on_dask = {"executor": "dask", "scheduler": dask.address, "workers": 64}
         job = Job(OURS, candidates=200, trials=100, workers=64, trial_seconds=1.0, slow_tasks=False)
 
         toy = bench.toy(replace(job, candidates=0), sizes=(TASKS, 12_800, TASKS), **on_dask)
-        wall = median_seconds(lambda: harnessgit(toy, "eval", "--split", "val", "--workers", "64"), 1)
+        wall = median_seconds(lambda: harnessgit(toy, "eval", "--split", "val"), 1)
         ran = len(toy.events("trial"))
         shares = {"eval": ran / job.workers / wall}
         row("eval", ran, wall, 100 * shares["eval"])
