@@ -9,7 +9,8 @@ import msgspec
 from harnessgit.events import AnyEvent, Trial
 from harnessgit.records import REGULAR, Entry, Note, Split, Trace
 from harnessgit.store.ledger import Ledger
-from harnessgit.store.repo import TREE, Repo
+from harnessgit.store.objects import TREE
+from harnessgit.store.repo import Repo
 
 BATCH_SECONDS = 0.5  # what a kill can lose
 

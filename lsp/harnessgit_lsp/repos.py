@@ -65,6 +65,7 @@ class Watched:
         return self.repo.find(ledger, name) if ledger else None, *refs
 
     def _reopen(self, stamps: dict[str, tuple[str | None, ...]]) -> None:
+        self.repo.reopen()  # a running campaign keeps merging its packs
         # A repo without campaigns gets no index: opening a file must leave no trace there.
         catalog = Catalog(self.top) if stamps else None
         if self._catalog:
