@@ -24,11 +24,12 @@ def embed(model: str, root: Path, texts: Sequence[str]) -> bytes:
     import onnxruntime  # type: ignore[import-untyped]
     import tokenizers
 
-    tokenizer = tokenizers.Tokenizer.from_file(_find(model, root, ["tokenizer.json"])).compile()
+    tokenizer = tokenizers.Tokenizer.from_file(str(_find(model, root, ["tokenizer.json"])))
+    tokenizer.no_padding()
     session = onnxruntime.InferenceSession(_find(model, root, WEIGHTS), providers=["CPUExecutionProvider"])
     rows = []
     for text in texts:  # one by one, so nothing is padded
-        ids = np.array([tokenizer.encode(text, padding=None).ids[:MAX_TOKENS]], np.int64)
+        ids = np.array([tokenizer.encode(text).ids[:MAX_TOKENS]], np.int64)
         offered = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),

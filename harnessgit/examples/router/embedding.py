@@ -22,17 +22,18 @@ if not (MODEL / "tokenizer.json").exists():
     raise FileNotFoundError("The model is not in model/. Run: python download.py")
 
 # No thread pools: they would not survive a fork, and harnessgit's workers already fill the cores.
-tokenizers.set_max_threads(1)
+os.environ["TOKENIZERS_PARALLELISM"] = "false"
 _options = onnxruntime.SessionOptions()
 _options.intra_op_num_threads = _options.inter_op_num_threads = 1
 
-_tokenizer = tokenizers.Tokenizer.from_file(MODEL / "tokenizer.json").compile()
+_tokenizer = tokenizers.Tokenizer.from_file(str(MODEL / "tokenizer.json"))
+_tokenizer.no_padding()
 _session = onnxruntime.InferenceSession(MODEL / "model_quantized.onnx", _options, ["CPUExecutionProvider"])
 
 
 def embed(texts: Sequence[str]) -> Vectors:
     """A row for each text, from its first 128 tokens. A batch holds one length, so nothing is padded."""
-    tokens = [_tokenizer.encode(text, padding=None).ids for text in texts]
+    tokens = [_tokenizer.encode(text).ids for text in texts]
     by_length = defaultdict(list)
     for row, ids in enumerate(tokens):
         by_length[len(ids)].append(row)
