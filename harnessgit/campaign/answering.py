@@ -19,7 +19,7 @@ EXHAUSTED = 10  # requests in a row that the proposer had no edit for
 class Answering:
     def __init__(self, proposing: Proposing, asking: Asking | None) -> None:
         self.campaign = proposing.campaign
-        self.mask = proposing.vetting.mask
+        self.mask = proposing.vetting.checks.mask
         self._proposing = proposing
         self._asking = asking
         self._under_way = 0  # proposals

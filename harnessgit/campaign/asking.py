@@ -21,7 +21,7 @@ class Asking:
 
     async def ask(self, question: str) -> str:
         """The id of the blob that holds the answer."""
-        campaign, mask = self.vetting.campaign, self.vetting.mask
+        campaign, mask = self.vetting.campaign, self.vetting.checks.mask
         question = mask(question)
         async with self._seats:
             text, calls = await self._pay_for(question)

@@ -31,7 +31,7 @@ async def write(vetting: Vetting, request: Write) -> int:
     changes = [Change(path, parent.file(path), file) for path, file in files if parent.file(path) != file]
     note = Note(summary=request.summary, reason=request.reason)
     proposer = "merge" if len(request.parents) > 1 else "strategy"
-    return await _record(vetting, request.parents, changes, vetting.problems(changes), note, proposer)
+    return await _record(vetting, request.parents, changes, vetting.checks.problems(changes), note, proposer)
 
 
 def find_edit(project: Project, name: str) -> tuple[str, str, str, str]:
@@ -49,7 +49,7 @@ async def _merged(
     project, ours = vetting.project, vetting.campaign.history.candidates[parents[0]].tree
     try:
         changes = project.repo.changes(ours, project.repo.merge(old, ours, theirs), project.folder)
-        problems = vetting.problems(changes)
+        problems = vetting.checks.problems(changes)
     except Conflict as conflict:
         changes, problems = [], [str(conflict)]
     return await _record(vetting, parents, changes, problems, note, proposer)
@@ -65,8 +65,8 @@ async def _record(
 ) -> int:
     tree, fault, problems = await vetting.vet(parents[0], changes, problems)
     note = Note(
-        summary=one_line(vetting.mask(note.summary)) or "Edit",
-        reason=vetting.mask(note.reason),
-        problems=tuple(map(vetting.mask, problems)),
+        summary=one_line(vetting.checks.mask(note.summary)) or "Edit",
+        reason=vetting.checks.mask(note.reason),
+        problems=tuple(map(vetting.checks.mask, problems)),
     )
     return vetting.record(parents, tree, fault, note, by)

@@ -1,7 +1,8 @@
 """`export`: a candidate's trials, or the imported runs, in other tools' formats. Sealed ones stay."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -35,15 +36,11 @@ def export(chosen: Selection, format: str, output: Path, agent: str) -> Exported
             f"an ATIF file holds one run, and {chosen.name} has {chosen.count:,}",
             hint="Name a folder or a .jsonl file, or choose one with --task.",
         )
-    try:
-        if format == "atif" and suffix not in (".json", ".jsonl"):
+    if format == "atif" and suffix not in (".json", ".jsonl"):
+        with _writing(output):
             _write_folder(chosen, output, agent)
-        else:
-            _write_file(parts, output, STARTS[format])
-    except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise InputError(
-            f"cannot write {output}: {error.strerror}", hint="Give --output another name."
-        ) from None
+    else:
+        write_file(parts, output, STARTS[format])
     return Exported(
         candidate=chosen.name, format=format, output=str(output), traces=chosen.count, sealed=chosen.sealed
     )
@@ -63,16 +60,31 @@ def texts(chosen: Selection, format: str, agent: str) -> Iterable[str]:
     return [result_files.junit_text(chosen.name, results, chosen.top)]
 
 
-def _write_file(parts: Iterable[str], output: Path, start: bytes) -> None:
+def check_output(output: Path, start: bytes) -> None:
     if output.is_file():
         with output.open("rb") as old:
             if old.read(len(start)) not in (b"", start):
                 raise InputError(
                     f"{output} exists and is no earlier export", hint="Give --output another name."
                 )
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with output.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(parts)
+
+
+def write_file(parts: Iterable[str], output: Path, start: bytes) -> None:
+    with _writing(output):
+        check_output(output, start)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with output.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(parts)
+
+
+@contextmanager
+def _writing(output: Path) -> Iterator[None]:
+    try:
+        yield
+    except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise InputError(
+            f"cannot write {output}: {error.strerror}", hint="Give --output another name."
+        ) from None
 
 
 def _write_folder(chosen: Selection, output: Path, agent: str) -> None:

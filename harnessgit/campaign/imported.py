@@ -45,7 +45,7 @@ def select_runs(catalog: Catalog, start: Path, name: str | None, task: str | Non
 
 
 def _imported(catalog: Catalog, start: Path, task: str | None) -> Selection:
-    splits, every = _splits(catalog, start), list(imports.imported_runs(catalog.repo))
+    splits, every = splits_by_input(catalog, start), list(imports.imported_runs(catalog.repo))
     shown = [(name, blob) for name, blob in every if splits.get(name) != "test"]
     sealed = len(every) - len(shown)
     if task is not None:
@@ -60,8 +60,8 @@ def _imported(catalog: Catalog, start: Path, task: str | None) -> Selection:
     return Selection(imports.IMPORTED, None, (run(*one) for one in shown), len(shown), sealed)
 
 
-def _splits(catalog: Catalog, start: Path) -> dict[str, Split]:
-    """By input: as the config has them, and sealed too if a look was ever spent on them."""
+def splits_by_input(catalog: Catalog, start: Path) -> dict[str, Split]:
+    """As the config has them, and sealed too if a look was ever spent on them."""
     index, splits = catalog.index, dict[str, Split]()
     path = find_config(start.resolve(), catalog.repo.top)
     if path and not parse_config(path.read_bytes()).grader.preset:

@@ -120,7 +120,7 @@ def _noise(trials: list[Trial]) -> float:
 
 def _proposal_usd(project: Project, environ: Mapping[str, str], warnings: list[str]) -> float | None:
     settings = project.config.proposer
-    if settings.kind is None:
+    if settings.kind is None and not project.config.search.writes_its_own_edits:
         warnings.append("No proposer is chosen yet: set [proposer] kind.")
     if settings.kind not in ("anthropic", "openai"):
         return None

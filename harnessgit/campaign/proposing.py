@@ -37,7 +37,8 @@ LEFTOVERS = (
 )
 MAX_DIFF_CHARS = 100_000
 AT_ONCE = 8
-TAKE_TURNS = ("manual", "operators")  # asked twice at once, these would give one edit twice
+# Asked twice at once, the first two would give one edit twice, and the last would only wait.
+TAKE_TURNS = ("manual", "operators", "local")
 
 
 @dataclass
@@ -56,16 +57,17 @@ class Proposing:
         self.campaign = vetting.campaign
         self.project = vetting.project
         self.proposer = proposer
+        self._kind = proposer.name.partition(":")[0]
         self.reviews = reviews
         self._is_leftover = matcher(f"**/{name}" for name in LEFTOVERS)
         self._is_protected = matcher(self.project.protected)
         self._desks: list[Desk] = []
         self._history_files = functools.cache(self._new_history_files)
         self._desk_numbers = itertools.count()
-        self._seats = asyncio.Semaphore(1 if proposer.name in TAKE_TURNS else AT_ONCE)
+        self._seats = asyncio.Semaphore(1 if self._kind in TAKE_TURNS else AT_ONCE)
 
     async def propose(self, request: Propose) -> int:
-        if self.proposer.name == "operators":  # they cannot read a rule, so they are not held to one
+        if self._kind in ("operators", "local"):  # they are shown no rule, so they are not held to one
             request = request._replace(rules=())
         async with self._seats:
             desk = self._desks.pop() if self._desks else self._new_desk()
@@ -76,7 +78,7 @@ class Proposing:
 
     async def _work(self, request: Propose, desk: Desk) -> tuple[Job, Proposal]:
         spending, allowance = self.campaign.runner.spending, self.campaign.allowance
-        author = await self._author(request) if self.proposer.name == "self" else None
+        author = await self._author(request) if self._kind == "self" else None
         cancelled, started = threading.Event(), time.monotonic()
         async with spending.expense("proposer", allowance.proposal_usd) as purse:
             job = self._job(request, desk, purse, cancelled, author)
@@ -91,7 +93,7 @@ class Proposing:
         return job, proposal
 
     async def _record(self, request: Propose, desk: Desk, job: Job, proposal: Proposal) -> int:
-        mask, recorder = self.vetting.mask, self.campaign.recorder
+        mask, recorder = self.vetting.checks.mask, self.campaign.recorder
         changes, problems = (
             ([], [proposal.failure]) if proposal.failure else self._inspect(desk, request.rules)
         )
@@ -132,7 +134,7 @@ class Proposing:
         @functools.cache
         def brief() -> Path:
             focus, rules = list(zip(trials, cases, strict=True)), [rule.text for rule in request.rules]
-            asked = self.vetting.mask(request.guidance), rules, request.hide, request.any_parent
+            asked = self.vetting.checks.mask(request.guidance), rules, request.hide, request.any_parent
             desk.brief_text = desk.brief.write(
                 Brief(campaign.material, parent, focus, earlier, self.reviews, *asked), history_files
             )
@@ -191,7 +193,7 @@ class Proposing:
             changes = desk.folder.changes(ignore)
         except InputError as error:
             return [], [str(error)]
-        return changes, self.vetting.problems(changes) or [
+        return changes, self.vetting.checks.problems(changes) or [
             f"it breaks this search's rule: {rule.text}" for rule in rules if not rule.holds(changes)
         ]
 

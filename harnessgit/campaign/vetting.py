@@ -5,19 +5,18 @@ from collections.abc import Sequence
 import msgspec
 
 from harnessgit.campaign.running import Campaign
-from harnessgit.edits import Safety, check_changes, mask_secrets
+from harnessgit.edits import Flag, Safety, check_changes, mask_secrets
 from harnessgit.events import Candidate, Fault
 from harnessgit.records import Change, Note
+from harnessgit.runner import Site
 from harnessgit.store import branch_name, edit_message, proposal_folder
 
 NO_CHANGE = "nothing was changed"
 
 
-class Vetting:
-    def __init__(self, campaign: Campaign) -> None:
-        self.campaign = campaign
-        self.project = project = campaign.project
-        site = campaign.runner.site
+class Checks:
+    def __init__(self, site: Site) -> None:
+        self.project = project = site.project
         self._secrets = (*site.place({}).secrets, *site.gateway.secrets)
         self._safety = Safety(
             project.splits["dev"], project.config.gates, project.config.proposer.examples, self._secrets
@@ -28,8 +27,28 @@ class Vetting:
         entry = self.project.config.harness.entry
         return check_changes(changes, self.project.surface, entry) if changes else [NO_CHANGE]
 
+    def flags(self, parent_tree: str, changes: Sequence[Change]) -> list[Flag]:
+        """Against the base, so that nothing gets in a little at a time."""
+        project = self.project
+        base = project.snapshot(project.base_tree)
+        inherited = project.repo.changes(project.base_tree, parent_tree, project.folder)
+        own = [Change(path, base.file(path), after) for path, _, after in changes]
+        return self._safety.flags(list({change.path: change for change in [*inherited, *own]}.values()))
+
+    def mask(self, text: str) -> str:
+        return mask_secrets(text.encode(errors="replace").decode(), self._secrets)
+
+
+class Vetting:
+    def __init__(self, campaign: Campaign) -> None:
+        self.campaign = campaign
+        self.project = campaign.project
+        self.checks = Checks(campaign.runner.site)
+
     def flags(self, parent: int, changes: Sequence[Change]) -> list[str]:
-        return [flag.detail for flag in self._safety.flags(self._from_base(parent, changes))]
+        return [
+            flag.detail for flag in self.checks.flags(self.campaign.history.candidates[parent].tree, changes)
+        ]
 
     async def vet(
         self, parent: int, changes: Sequence[Change], problems: list[str]
@@ -38,7 +57,7 @@ class Vetting:
         if problems:
             return "", "empty" if problems == [NO_CHANGE] else "invalid", problems
         history = self.campaign.history
-        flags = self._safety.flags(self._from_base(parent, changes))
+        flags = self.checks.flags(history.candidates[parent].tree, changes)
         if any(flag.kind == "secret" for flag in flags):  # not even as an unreachable object
             return "", "flagged", [flag.detail for flag in flags]
         tree = self.project.repo.write_changes(history.candidates[parent].tree, changes, self.project.folder)
@@ -71,17 +90,3 @@ class Vetting:
         if fault:
             campaign.announce(number)
         return number
-
-    def mask(self, text: str) -> str:
-        return mask_secrets(text.encode(errors="replace").decode(), self._secrets)
-
-    def _from_base(self, parent: int, changes: Sequence[Change]) -> list[Change]:
-        """Against the base, so that nothing gets in a little at a time."""
-        project = self.project
-        base, tree = project.snapshot(project.base_tree), self.campaign.history.candidates[parent].tree
-        inherited = {
-            change.path: change for change in project.repo.changes(project.base_tree, tree, project.folder)
-        }
-        return list(
-            (inherited | {path: Change(path, base.file(path), after) for path, _, after in changes}).values()
-        )

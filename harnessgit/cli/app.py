@@ -17,6 +17,7 @@ from harnessgit.cli import (
     searching,
     sharing,
     starting,
+    training,
 )
 
 GROUPS: dict[str, list[click.Command]] = {
@@ -33,7 +34,7 @@ GROUPS: dict[str, list[click.Command]] = {
     ],
     "Deciding": [deciding.accept, deciding.reject, deciding.rollback, deciding.rebase, sharing.pr],
     "Sharing": [sharing.sync, sharing.verify, sharing.archive, exchanging.import_, exchanging.export],
-    "Other": [editor.lsp],
+    "Other": [training.train, editor.lsp],
 }
 
 

@@ -6,9 +6,12 @@ from pathlib import Path
 import click
 
 from harnessgit.cli.common import Answer, command
+from harnessgit.cli.training import held_out_option
+from harnessgit.errors import InputError
 
 MOST_SHOWN = 20
 RUNS_A_NOTE = 10_000
+FOR_TRAINING = ("sft", "dpo", "grpo")
 
 
 @command("import")
@@ -48,7 +51,12 @@ def import_(files: tuple[Path, ...]) -> Answer:
 
 @command()
 @click.argument("candidate", required=False)
-@click.option("--format", type=click.Choice(["atif", "junit", "csv"]), required=True, help="What to write.")
+@click.option(
+    "--format",
+    type=click.Choice(["atif", "junit", "csv", *FOR_TRAINING]),
+    required=True,
+    help="What to write.",
+)
 @click.option(
     "--output",
     "-o",
@@ -58,11 +66,34 @@ def import_(files: tuple[Path, ...]) -> Answer:
     help="A file, or for ATIF a folder; - is stdout.",
 )
 @click.option("--task", metavar="ID", help="Only this task.")
-def export(candidate: str | None, format: str, output: Path, task: str | None) -> Answer:
-    """Write traces as ATIF, or results as JUnit XML or CSV.
+@click.option(
+    "--for",
+    "learner",
+    type=click.Choice(["proposer", "target"]),
+    help="Whom to train: by default a proposer.",
+)
+@held_out_option
+def export(
+    candidate: str | None,
+    format: str,
+    output: Path,
+    task: str | None,
+    learner: str | None,
+    held_out: int | None,
+) -> Answer:
+    """Write traces as ATIF, results as JUnit XML or CSV, or data to train on.
 
-    They are those of a candidate, by default `best`, or `imported`. Sealed tasks are left out.
+    Traces and results are those of a candidate, by default `best`, or `imported`. Sealed tasks are left out.
+
+    sft, dpo and grpo are JSON Lines for TRL, from all campaigns, with no val or test task: edits that helped,
+    better and worse siblings, and briefs. With --for target, sft is the agent's own passing dev runs.
     """
+    if format in FOR_TRAINING:
+        if task:
+            raise InputError(f"--task is not for --format {format}")
+        return _export_for_training(candidate, format, output, learner == "target", held_out)
+    if learner or held_out is not None:
+        raise InputError(f"--for and --held-out are for sft, dpo and grpo, and not for {format}")
     from harnessgit.campaign import exporting
     from harnessgit.campaign.catalog import Catalog
     from harnessgit.campaign.imported import select_runs
@@ -81,3 +112,29 @@ def export(candidate: str | None, format: str, output: Path, task: str | None) -
     return Answer(
         done, lambda: say(f"Wrote {count(done.traces, 'run')} of {done.candidate} to {output}.{left_out}")
     )
+
+
+def _export_for_training(
+    candidate: str | None, format: str, output: Path, target: bool, held_out: int | None
+) -> Answer:
+    from harnessgit.campaign.catalog import Catalog
+    from harnessgit.cli.output import say
+    from harnessgit.evidence.wording import count
+    from harnessgit.learn import exporting
+
+    with Catalog(Path.cwd()) as catalog:
+        chosen = exporting.choose(catalog, format, target, candidate, held_out)
+    if str(output) == "-":
+        text = "".join(chosen.lines)
+        return Answer({"text": text}, lambda: click.echo(text.encode(), nl=False))
+    done = exporting.export(chosen, output)
+
+    def show() -> None:
+        say(f"Wrote {count(done.rows, 'row')} from {count(len(done.campaigns), 'campaign')} to {output}.")
+        if done.held_out:
+            rows, campaigns = count(done.held_out_rows, "row"), count(len(done.held_out), "campaign")
+            say(f"Held out {rows} from {campaigns}, in {done.held_out_output}.")
+        for name, why in done.left_out.items():
+            say(f"Campaign {name} is left out: {why}.")
+
+    return Answer(done, show)

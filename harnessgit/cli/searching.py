@@ -26,7 +26,9 @@ campaign_option = click.option("--campaign", metavar="NAME", help="Default: the 
 @click.option("--trials", type=click.IntRange(1), help="Cap on runs of the agent.")
 @click.option("--usd", type=float, help="Cap on dollars.")
 @click.option("--minutes", type=float, help="Cap on running time.")
-@click.option("--proposer", metavar="KIND", help="anthropic, openai, command, operators, self or manual.")
+@click.option(
+    "--proposer", metavar="KIND", help="anthropic, openai, command, operators, local, self or manual."
+)
 @click.option("--strategy", metavar="NAME", help="race, gepa or another; a,b,c compares several.")
 @click.option(
     "--set",

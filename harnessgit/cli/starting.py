@@ -80,7 +80,8 @@ def demo(example: str, output: Path | None) -> Answer:
 
     `router` routes support tickets with a small local model, and needs no key. The others cost money to
     evolve, so that is left to you: `agent` is a Claude agent with tools, `coder` is a coding agent that edits
-    itself, `game` is a player with an action guard, and `skills` is the files that a coding agent reads.
+    itself, `game` is a player with an action guard, `hooks` is an agent that changes only through four hooks,
+    and `skills` is the files that a coding agent reads.
     """
     import msgspec
 

@@ -188,10 +188,15 @@ class Grader(Table, frozen=True, kw_only=True):
 
 class Proposer(Table, frozen=True, kw_only=True):
     kind: Annotated[
-        Literal["anthropic", "openai", "command", "operators", "manual", "self"] | None,
+        Literal["anthropic", "openai", "command", "operators", "local", "manual", "self"] | None,
         doc("What writes the edits. There is no default, so money goes only where you chose."),
     ] = None
-    model: Annotated[str | None, doc("The model, for `anthropic` and `openai`.")] = None
+    model: Annotated[
+        str | None,
+        doc(
+            "The model, for `anthropic` and `openai`. For `local`, a name on the Hugging Face hub or a folder."
+        ),
+    ] = None
     base_url: Annotated[str | None, doc("Another server that speaks the same protocol.")] = None
     command: Annotated[Words, doc("For `command`: a program that edits the folder that it runs in.")] = ()
     examples: Annotated[
@@ -199,12 +204,16 @@ class Proposer(Table, frozen=True, kw_only=True):
     ] = None
     instructions: Annotated[str, doc("Your own guidance, added to every brief.")] = ""
     turns: Annotated[Count, doc("The most model calls for one proposal.")] = 30
-    max_tokens: Annotated[Count, doc("The most tokens in one reply.")] = 16_000
+    max_tokens: Annotated[Count | None, doc("The most tokens in one reply: 16,000, or 512 for `local`.")] = (
+        None
+    )
     timeout: Annotated[Span, doc("Seconds for one proposal.")] = 1200
 
     def __post_init__(self) -> None:
         if self.kind == "command" and not self.command:
             raise ValueError('kind = "command" needs command')
+        if self.kind == "local" and not self.model:
+            raise ValueError('kind = "local" needs model')
 
 
 class Search(Table, frozen=True, kw_only=True):
@@ -244,6 +253,10 @@ class Search(Table, frozen=True, kw_only=True):
     @property
     def names(self) -> list[str]:
         return [name.strip() for name in self.chosen.split(",")]
+
+    @property
+    def writes_its_own_edits(self) -> bool:
+        return set(self.names) <= {"boad", "rlprompt"}
 
     @property
     def files(self) -> list[str]:

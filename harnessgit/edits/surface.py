@@ -3,12 +3,13 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from harnessgit.edits.operations import EditError, Read
 from harnessgit.edits.outline import Symbol, find_symbols
 from harnessgit.edits.paths import folded, is_git_name, matcher, path_problem, plain_glob
 from harnessgit.edits.syntax import broken_syntax
-from harnessgit.edits.text import MARKER, line_number, shared_start
+from harnessgit.edits.text import MARKER, line_number, line_start, shared_start
 from harnessgit.records import EXECUTABLE, REGULAR, SYMLINK, Change
 
 _BLANK_LINES = re.compile(rb"(?:[ \t]*(?:\r?\n|\Z))*")
@@ -30,6 +31,16 @@ class Surface:
     def covers(self, path: str) -> bool:
         """Whether some part of this file may be edited."""
         return not path_problem(path) and not self._is_protected(path) and bool(self._symbols(path))
+
+    def excerpt(self, path: str, data: bytes) -> bytes:
+        """The whole lines of a file's editable symbols, or all of it where no symbol is named."""
+        if None in (names := self._symbols(path)):
+            return data
+        found: list[Symbol] = []
+        for name in filter(None, names):
+            with suppress(EditError):  # a glob's symbol need not be in each of its files
+                found += find_symbols(path, data, name)
+        return b"".join(data[line_start(data, start) : end] for start, end in _spans(data, found))
 
     def violations(self, changes: Iterable[Change]) -> list[str]:
         """A rename is a deletion and a creation, so both of its paths must be allowed."""

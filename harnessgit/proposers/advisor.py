@@ -28,7 +28,9 @@ def has_advisor(config: Config) -> bool:
 class Advisor:
     def __init__(self, config: Config, prices: Prices, environ: Mapping[str, str]) -> None:
         search, settings = config.search, config.proposer
-        settings = msgspec.structs.replace(settings, max_tokens=min(settings.max_tokens, MAX_TOKENS))
+        settings = msgspec.structs.replace(
+            settings, max_tokens=min(settings.max_tokens or MAX_TOKENS, MAX_TOKENS)
+        )
         table = (
             "search" if search.model else "proposer" if settings.kind in ("anthropic", "openai") else "grader"
         )

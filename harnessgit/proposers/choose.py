@@ -3,11 +3,19 @@
 from harnessgit.errors import InputError
 from harnessgit.proposers.command import CommandProposer
 from harnessgit.proposers.itself import SelfProposer
-from harnessgit.proposers.job import Proposer
+from harnessgit.proposers.job import Job, NothingLeft, Proposal, Proposer
+from harnessgit.proposers.local import LocalProposer
 from harnessgit.proposers.manual import ManualProposer, Submission
 from harnessgit.proposers.model import ModelProposer
 from harnessgit.proposers.operators import Operators
 from harnessgit.runner import Site, upstream_settings
+
+
+class Nobody:
+    name = "none"
+
+    def propose(self, job: Job) -> Proposal:
+        raise NothingLeft
 
 
 def choose_proposer(site: Site, campaign: str, submission: Submission | None = None) -> Proposer:
@@ -18,6 +26,8 @@ def choose_proposer(site: Site, campaign: str, submission: Submission | None = N
             return ModelProposer(settings, site.prices, upstream_settings(project, site.environ))
         case "command":
             return CommandProposer(site)
+        case "local":
+            return LocalProposer(settings, project.root)
         case "manual":
             return ManualProposer(project.repo, campaign, submission)
         case "self":
@@ -26,10 +36,12 @@ def choose_proposer(site: Site, campaign: str, submission: Submission | None = N
             operators = Operators(settings)
             operators.check(project.snapshot(project.base_tree), project.surface)
             return operators
+        case None if project.config.search.writes_its_own_edits:
+            return Nobody()
         case None:
             raise InputError(
                 "no proposer is chosen, and harnessgit never picks one that costs money",
                 hint='Set [proposer] kind in harnessgit.toml, or pass --proposer: "anthropic" or '
                 '"openai" for a model, "command" for your own program, "operators" for no model, '
-                '"self" for the agent itself, or "manual" for yourself.',
+                '"local" for a small model here, "self" for the agent itself, or "manual" for yourself.',
             )

@@ -36,6 +36,9 @@ CUT_OFF = (
 NO_TOOL = "Nothing happens without a tool call. Make your edit with the tools, then call `finish`."
 
 
+REPLY_TOKENS = 16_000
+
+
 def choose_dialect(settings: config.Proposer, environ: Mapping[str, str], table: str) -> Dialect:
     maker: Maker = "openai" if settings.kind == "openai" else "anthropic"
     if maker == "openai" and not settings.model:
@@ -50,7 +53,9 @@ def choose_dialect(settings: config.Proposer, environ: Mapping[str, str], table:
             hint=f"Set {provider.key_name}, or [{table}] base_url for a server that needs no key.",
         )
     dialect = OpenAI if maker == "openai" else Anthropic
-    return dialect(provider, settings.model or config.DEFAULT_MODEL, settings.max_tokens, table)
+    return dialect(
+        provider, settings.model or config.DEFAULT_MODEL, settings.max_tokens or REPLY_TOKENS, table
+    )
 
 
 class ModelProposer:
@@ -70,7 +75,7 @@ class ModelProposer:
 
     def estimate_usd(self) -> float | None:
         """A proposal, guessed as 8 turns on a brief of 6,000 tokens, each reading 2,500 and writing 800."""
-        written, cached, total = min(800, self._settings.max_tokens), 0, 0.0
+        written, cached, total = min(800, self._dialect.max_tokens), 0, 0.0
         for turn in range(min(8, self._settings.turns)):
             tokens = 6_000 + turn * (2_500 + written)
             usage = Usage(input=tokens, output=written, cache_read=cached, cache_write=tokens - cached)

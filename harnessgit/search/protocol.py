@@ -77,7 +77,7 @@ class Search:
     @property
     def reads_briefs(self) -> bool:
         """Whether a request's guidance and rules reach the proposer."""
-        return self.proposer != "operators"
+        return self.proposer not in ("operators", "local")
 
     @property
     def proposer_is_model(self) -> bool:

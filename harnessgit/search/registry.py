@@ -25,6 +25,7 @@ from harnessgit.search.methods.hgm import hgm
 from harnessgit.search.methods.meta_harness import meta_harness
 from harnessgit.search.methods.opro import opro
 from harnessgit.search.methods.rho import rho
+from harnessgit.search.methods.rlprompt import rlprompt
 from harnessgit.search.methods.rrsi import rrsi
 from harnessgit.search.methods.self_harness import self_harness
 from harnessgit.search.methods.sica import sica
@@ -54,6 +55,7 @@ STRATEGIES: dict[str, Strategy] = {
     "boad": boad,
     "evolvenet": evolvenet,
     "rho": rho,
+    "rlprompt": rlprompt,
 }
 
 

@@ -17,7 +17,7 @@ from tests.benchmarks.peers import run_gepa
 from tests.benchmarks.search import PROPOSALS, error
 
 # These turn on what a model makes of a trace, or on a game's rules, and a simulation has neither.
-LEFT_OUT = ("self-harness", "autoharness", "rrsi", "boad", "rho")
+LEFT_OUT = ("self-harness", "autoharness", "rrsi", "boad", "rho", "rlprompt")
 PACKAGE = "the gepa package"
 METHODS = [*(name for name in STRATEGIES if name not in LEFT_OUT), PACKAGE]
 BUDGETS = (500, 2000, 8000)

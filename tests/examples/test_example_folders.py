@@ -18,7 +18,7 @@ def load(name):
     return folder, settings, load_tasks(settings.tasks, files)
 
 
-@pytest.mark.parametrize("name", ["agent", "coder", "game", "router"])
+@pytest.mark.parametrize("name", ["agent", "coder", "game", "hooks", "router"])
 def test_an_example_has_files_to_edit_and_distinct_tasks_in_every_split(name):
     folder, settings, tasks = load(name)
     paths = [path.relative_to(folder).as_posix() for path in folder.rglob("*")]

@@ -15,7 +15,7 @@ from tests.search.scripted import Scripted, finish, passing
 from tests.support.repos import COMMENT, Toy, rewrite, teach
 
 MANUAL = (Path(__file__).parents[2] / "docs/strategies.md").read_text(encoding="utf-8")
-DEMANDING = ("agent-optimizer", "self-harness", "autoharness", "rrsi", "boad", "rho")
+DEMANDING = ("agent-optimizer", "self-harness", "autoharness", "rrsi", "boad", "rho", "rlprompt")
 EASY = [name for name in STRATEGIES if name not in DEMANDING]
 
 
@@ -67,6 +67,8 @@ def test_a_method_plans_within_its_trials_and_repeats_itself(name, world, trials
         (["--strategy", "race,rrsi"], "rrsi cannot run here: it needs a model to criticise"),
         (["--strategy", "self-harness"], "needs a model to label failures"),
         (["--strategy", "boad"], "needs a model"),
+        (["--strategy", "rlprompt"], "has 0 that end in .txt or .md"),
+        (["--strategy", "rlprompt", "--set", "file=tasks.csv"], "not a file under [harness] edit"),
         (["--strategy", "autoharness", "--dry-run"], "no function is_legal_action or propose_action"),
         (["--strategy", "agent-optimizer", "--proposer", "operators"], "which the operators cannot"),
         (["--strategy", "evolvenet", "--set", "join=k3f9xa/2"], "neither a candidate nor a git revision"),

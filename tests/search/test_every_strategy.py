@@ -52,8 +52,10 @@ def advisor(request):
     return json.dumps({"labels": [label] * 12, "objection": "", "edits": [edit], "helped": ["first"]})
 
 
+# RLPrompt edits no code, and is killed and resumed in tests/learn.
 @pytest.mark.parametrize(
-    "strategy", [*(one for one in STRATEGIES if one != "rho"), pytest.param("rho", marks=pytest.mark.real)]
+    "strategy",
+    [pytest.param(one, marks=[pytest.mark.real] * (one == "rho")) for one in STRATEGIES if one != "rlprompt"],
 )
 def test_it_outlives_a_kill_keeps_its_budget_and_shows_nothing_held_out(tmp_path, strategy):
     held, seen = tmp_path / "held", tmp_path / "seen"

@@ -23,15 +23,18 @@ def need_model(search: Search, to: str) -> None:
 
 def need_briefs(search: Search, to: str) -> None:
     if not search.reads_briefs:
+        ours = "the operators" if search.proposer == "operators" else "a local model"
         raise InputError(
-            f"it needs a proposer that can {to}, which the operators cannot",
+            f"it needs a proposer that can {to}, which {ours} cannot",
             hint="Choose another [proposer] kind.",
         )
 
 
 def prefer_briefs(search: Search, what: str) -> None:
-    if not search.reads_briefs:
+    if search.proposer == "operators":
         search.skip(f"The operators read no brief, so they are not given {what}.")
+    elif not search.reads_briefs:
+        search.skip(f"A local model reads only the compact brief, so it is not given {what}.")
 
 
 def prefer_self(search: Search) -> None:

@@ -1,0 +1,1 @@
+"""Learning a proposer from campaigns: data sets, rewards, rollouts and training."""

@@ -1,0 +1,103 @@
+"""Tries a group of replies for real: the usual checks, then trials in the sandbox. None becomes a branch."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from harnessgit.campaign.apart import known_results, run_apart
+from harnessgit.campaign.catalog import Catalog
+from harnessgit.campaign.vetting import Checks
+from harnessgit.campaign.watcher import Watcher
+from harnessgit.config import Budget
+from harnessgit.edits import EditError
+from harnessgit.events import Trial
+from harnessgit.experiments.lab import scores_of
+from harnessgit.learn.lessons import Past
+from harnessgit.learn.rewards import Rollout
+from harnessgit.learn.rows import Row
+from harnessgit.models.local import Reply
+from harnessgit.project import Project
+from harnessgit.proposers.local import changes_in
+from harnessgit.records import Split, Task
+from harnessgit.runner import Order, Results, Runner, Wallet, add_usd
+
+
+class Rollouts:
+    def __init__(self, catalog: Catalog, batch: int, watcher: Watcher, environ: Mapping[str, str]) -> None:
+        self._catalog, self._batch, self._watcher, self._environ = catalog, batch, watcher, environ
+        self._pasts: dict[str, Past] = {}
+        self._results: dict[str, Results] = {}  # by setting
+        self._read: set[tuple[str, str]] = set()  # the settings and trees whose earlier trials are in those
+        self.trials = 0
+        self.usd: float | None = None
+
+    def run(self, row: Row, replies: Sequence[Reply], split: Split, seed: str, left: Budget) -> list[Rollout]:
+        """All on the same tasks. Raises OutOfBudget if what is `left` does not cover them."""
+        past = self._pasts.setdefault(row["campaign"], Past(self._catalog, row["campaign"]))
+        project = past.project.with_config(replace(past.project.config, budget=left))
+        parent = past.history.candidates[row["parent"]].tree
+        tasks = Random(seed).sample(project.splits[split], len(project.splits[split]))
+        tasks = sorted(tasks, key=lambda task: task.id not in row["failures"])[: self._batch]
+        results, wallets = self._results.setdefault(project.setting, Results()), list[Wallet]()
+
+        async def work(runner: Runner) -> list[Rollout]:
+            wallets.append(runner.spending.wallet)
+            checks = Checks(runner.site)
+            vetted = {reply: await _vet(runner, checks, parent, reply) for reply in dict.fromkeys(replies)}
+            trees = [parent, *dict.fromkeys(tree for tree, _ in vetted.values() if tree not in ("", parent))]
+            self._recall(project, [project.base_tree, *trees])
+            await scores_of(runner, [Order(tree, task, 0, (parent,)) for tree in trees for task in tasks])
+            return [_rollout(results, tasks, parent, reply.text, *vetted[reply]) for reply in replies]
+
+        try:
+            return run_apart(project, results, work, len(tasks) * len(replies), self._watcher, self._environ)
+        finally:
+            for wallet in wallets:
+                self.trials, self.usd = self.trials + wallet.trials, add_usd(self.usd, wallet.usd)
+
+    def _recall(self, project: Project, trees: Sequence[str]) -> None:
+        for tree in trees:
+            if (project.setting, tree) not in self._read:
+                self._read.add((project.setting, tree))
+                for trial in known_results(self._catalog.index, project, [tree]).of(tree):
+                    self._results[project.setting].add(trial)
+
+
+async def _vet(runner: Runner, checks: Checks, parent: str, reply: Reply) -> tuple[str, str | None]:
+    """The edit's tree, or else why it must not be run."""
+    project = runner.project
+    try:
+        changes = changes_in(reply, project.snapshot(parent).file)
+    except EditError as error:
+        return "", str(error)
+    if not changes:
+        return parent, None
+    if problems := checks.problems(changes) or [flag.detail for flag in checks.flags(parent, changes)]:
+        return "", checks.mask(problems[0])
+    tree = project.repo.write_changes(parent, changes, project.folder)
+    return ("", checks.mask(failure)) if (failure := await runner.check(tree)) else (tree, None)
+
+
+def _rollout(
+    results: Results, tasks: Sequence[Task], parent: str, reply: str, tree: str, problem: str | None
+) -> Rollout:
+    theirs = {task.id: trial for task in tasks if (trial := results.scored(parent, task.key, 0))}
+    ours = {
+        task.id: trial for task in tasks if task.id in theirs and (trial := results.scored(tree, task.key, 0))
+    }
+    before = {task: trial.score or 0.0 for task, trial in theirs.items()}
+    plain = Rollout(
+        reply=reply, state="invalid", problem=problem, tree=tree or None, before=before, after=before
+    )
+    if problem:
+        return plain
+    if tree == parent or not ours or len(ours) < len(theirs):
+        return replace(plain, state="unchanged" if tree == parent else "unscored")
+    after = {task: trial.score or 0.0 for task, trial in ours.items()}
+    return replace(plain, state="valid", after=after, extra_usd=_usd(ours) - _usd(theirs))
+
+
+def _usd(trials: Mapping[str, Trial]) -> float:
+    return fmean(max(trial.full_usd or 0.0, trial.usd or 0.0) for trial in trials.values())

@@ -1,0 +1,137 @@
+"""TRL's trainers, set up for LoRA and for resuming. Nothing else imports this before the extra is checked."""
+
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import datasets
+import peft
+import transformers
+import trl
+
+from harnessgit.learn.rows import Row
+from harnessgit.learn.state import Recipe
+from harnessgit.models.local import Reply, has_half_precision, load, reply_of
+
+RANK = 16
+SFT_BATCH = 2
+GRPO_RATE = 0.1  # of SFT's, as in Harness-R1
+CHECKPOINT_SECONDS = 60
+
+OnStep = Callable[[int, int], bool]  # given the steps done and in all, it says whether to go on
+
+
+def sft(recipe: Recipe, rows: Sequence[Row], folder: Path, on_step: OnStep) -> bool:
+    """Whether it got to the end. The adapter is then in `folder`."""
+    model, tokenizer = load(recipe.model, trainable=True)
+    settings = trl.SFTConfig(
+        **_shared(recipe, folder),
+        num_train_epochs=recipe.epochs,
+        learning_rate=recipe.learning_rate,
+        gradient_accumulation_steps=SFT_BATCH,
+        max_length=None,  # a cut would take the patch, which comes last
+    )
+    trainer = trl.SFTTrainer(
+        model, settings, train_dataset=_table(rows), processing_class=tokenizer, peft_config=_lora(model)
+    )
+    return _run(trainer, folder, on_step)
+
+
+def grpo(
+    recipe: Recipe,
+    start: str,
+    rows: Sequence[Row],
+    folder: Path,
+    on_step: OnStep,
+    advantages: Callable[[int, Row, list[Reply]], list[float]],
+) -> bool:
+    """`advantages` is given the step, a brief's row and the replies to it."""
+    model, tokenizer = load(start, trainable=True)
+
+    def reward(completion_ids: list[list[int]], row: list[int], trainer_state: Any, **_: Any) -> list[float]:
+        replies, earned = [reply_of(ids, model, tokenizer) for ids in completion_ids], list[float]()
+        for first in range(0, len(replies), recipe.group):
+            group = replies[first : first + recipe.group]
+            earned += advantages(trainer_state.global_step + 1, rows[row[first]], group)
+        return earned
+
+    settings = trl.GRPOConfig(
+        **_shared(recipe, folder),
+        max_steps=recipe.steps,
+        learning_rate=recipe.learning_rate * GRPO_RATE,
+        lr_scheduler_type="constant",
+        num_generations=recipe.group,
+        gradient_accumulation_steps=recipe.group,  # so that a step is one brief
+        max_completion_length=recipe.max_tokens,
+        scale_rewards="none",
+        loss_type="dapo",  # the mean over tokens
+        epsilon=0.2,
+        beta=0.0,
+    )
+    table = _table([{"prompt": row["prompt"], "row": place} for place, row in enumerate(rows)])
+    trainer = trl.GRPOTrainer(
+        model, reward, settings, train_dataset=table, processing_class=tokenizer, peft_config=_lora(model)
+    )
+    return _run(trainer, folder, on_step)
+
+
+def _shared(recipe: Recipe, folder: Path) -> dict[str, Any]:
+    transformers.set_seed(recipe.seed)  # for the adapter's first weights
+    return {
+        "output_dir": str(_checkpoints(folder)),
+        "seed": recipe.seed,
+        "per_device_train_batch_size": 1,
+        "bf16": has_half_precision(),
+        "activation_checkpointing": has_half_precision(),  # memory is short on a GPU, and time on a CPU
+        "dataloader_pin_memory": False,
+        "save_strategy": "no",
+        "save_total_limit": 2,
+        "logging_strategy": "no",
+        "report_to": "none",
+        "disable_tqdm": True,
+    }
+
+
+def _table(rows: Sequence[Row]) -> Any:
+    datasets.disable_progress_bars()
+    return datasets.Dataset.from_list(list(rows))
+
+
+def _lora(model: Any) -> Any:
+    """None for a model that has an adapter, which is trained further."""
+    if isinstance(model, peft.PeftModel):
+        return None
+    return peft.LoraConfig(task_type="CAUSAL_LM", r=RANK, lora_alpha=2 * RANK, target_modules="all-linear")
+
+
+def _checkpoints(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}-checkpoints")
+
+
+class _Pacing(transformers.TrainerCallback):  # type: ignore[misc]
+    def __init__(self, on_step: OnStep) -> None:
+        self.on_step, self.saved, self.goes_on = on_step, time.monotonic(), True
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.goes_on = self.on_step(state.global_step, state.max_steps)
+        control.should_training_stop |= not self.goes_on
+        if not self.goes_on or time.monotonic() - self.saved > CHECKPOINT_SECONDS:
+            control.should_save, self.saved = True, time.monotonic()
+
+
+def _run(trainer: Any, folder: Path, on_step: OnStep) -> bool:
+    trainer.remove_callback(transformers.PrinterCallback)
+    trainer.add_callback(pacing := _Pacing(on_step))
+    # The trainer writes this file last, so a checkpoint without it was cut short.
+    whole = [path.parent for path in _checkpoints(folder).glob("checkpoint-*/trainer_state.json")]
+    latest = max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+    trainer.train(resume_from_checkpoint=latest and str(latest))
+    trainer.model.save_pretrained(folder)
+    trainer.processing_class.save_pretrained(folder)
+    return bool(trainer.state.global_step >= trainer.state.max_steps)
+
+
+def drop_checkpoints(folder: Path) -> None:
+    shutil.rmtree(_checkpoints(folder), ignore_errors=True)

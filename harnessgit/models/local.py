@@ -1,0 +1,136 @@
+"""A Hugging Face model in this process. Only the `train` extra has what it needs, so imports are late."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harnessgit.errors import InputError
+
+REPLY_TOKENS = 512
+TEMPERATURE = 0.7
+SAMPLED_WEIGHTS = 1024  # of each tensor, for the fingerprint
+
+
+class Reply(NamedTuple):
+    text: str
+    is_whole: bool  # False: it was cut off
+
+
+def require_extra(user: str) -> None:
+    if missing := [name for name in ("torch", "transformers", "peft", "trl") if not find_spec(name)]:
+        raise InputError(
+            f"{user} needs {', '.join(missing)}, which the `train` extra has",
+            hint='Install it: pip install "harnessgit[train]"',
+        )
+
+
+def load(name: str, trainable: bool = False) -> tuple[Any, Any]:
+    """A model or an adapter on its model, and the tokenizer. `name` is a folder, or a name on the hub."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import peft
+    import torch
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    # Few CPUs are quick with 16 bits.
+    dtype = torch.bfloat16 if has_half_precision() else torch.float32
+    with _named(name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        if transformers.utils.find_adapter_config_file(name):
+            model = peft.AutoPeftModelForCausalLM.from_pretrained(name, is_trainable=trainable, dtype=dtype)
+        else:
+            model = transformers.AutoModelForCausalLM.from_pretrained(
+                name, dtype=dtype, trust_remote_code=False
+            )
+    return model, tokenizer
+
+
+def has_half_precision() -> bool:
+    import torch
+
+    return bool(torch.cuda.is_available() and torch.cuda.is_bf16_supported())
+
+
+def place_of(name: str, root: Path) -> str:
+    """A folder is named from `root`."""
+    folder = root / Path(name).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else name
+
+
+class ChatModel:
+    """Any thread may call it. They take turns."""
+
+    def __init__(self, name: str) -> None:
+        import torch
+
+        model, self._tokenizer = load(name)
+        if not self._tokenizer.chat_template:
+            raise InputError(f"{name} has no chat template", hint="Choose an instruction-tuned model.")
+        model = model.merge_and_unload() if hasattr(model, "merge_and_unload") else model
+        self.fingerprint = _fingerprint(model)
+        self._model = model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu").eval()
+        self._turn = threading.Lock()
+
+    def replies(
+        self,
+        messages: Sequence[Mapping[str, str]],
+        count: int,
+        seed: int,
+        max_tokens: int,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> list[Reply]:
+        import torch
+
+        model, tokenizer = self._model, self._tokenizer
+        with self._turn, torch.inference_mode():
+            prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+            ids = prompt["input_ids"].to(model.device)
+            room = getattr(model.config, "max_position_embeddings", 10**9) - ids.shape[1]
+            if room <= 0:
+                raise InputError(
+                    f"the brief's {ids.shape[1]:,} tokens are more than the model can read",
+                    hint="Narrow [harness] edit to fewer files or to symbols, or choose another model.",
+                )
+            torch.manual_seed(seed)
+            written = model.generate(
+                ids,
+                attention_mask=torch.ones_like(ids),
+                do_sample=True,
+                temperature=TEMPERATURE,
+                num_return_sequences=count,
+                max_new_tokens=min(max_tokens, room),
+                stopping_criteria=[lambda ids, *_, **__: torch.full_like(ids[:, 0], should_stop()).bool()],
+            )
+            return [reply_of(row, model, tokenizer) for row in written[:, ids.shape[1] :].tolist()]
+
+
+def reply_of(ids: Sequence[int], model: Any, tokenizer: Any) -> Reply:
+    ends = model.generation_config.eos_token_id
+    ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+    return Reply(tokenizer.decode(ids, skip_special_tokens=True), not ends.isdisjoint(ids))
+
+
+def _fingerprint(model: Any) -> str:
+    """Of a sample from each tensor, since a name may come to stand for other weights."""
+    digest = hashlib.sha256()
+    for tensor in model.state_dict().values():
+        sample = tensor.flatten()[:: max(1, tensor.numel() // SAMPLED_WEIGHTS)]
+        digest.update(sample.bfloat16().float().cpu().numpy().tobytes())
+    return digest.hexdigest()[:12]
+
+
+@contextmanager
+def _named(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the hub's client, its HTTP library and each file format have their own
+        raise InputError(
+            f"the model {name} could not be loaded: {str(error).strip().partition(chr(10))[0]}",
+            hint="Give a name on the Hugging Face hub, or a folder, such as one that `harnessgit train` wrote.",
+        ) from None

@@ -1,0 +1,52 @@
+"""A small model on this machine as the proposer: one compact brief in, one compact patch out."""
+
+import time
+from pathlib import Path
+
+from harnessgit import config
+from harnessgit.edits import EditError, Read, folder_reader, write_changes
+from harnessgit.edits.compact import apply_compact
+from harnessgit.errors import Cancelled
+from harnessgit.models.local import REPLY_TOKENS, ChatModel, Reply, place_of, require_extra
+from harnessgit.proposers.compact_brief import compact_brief
+from harnessgit.proposers.job import Job, Proposal
+from harnessgit.records import Change
+
+
+class LocalProposer:
+    def __init__(self, settings: config.Proposer, root: Path) -> None:
+        require_extra('[proposer] kind = "local"')
+        self._settings, model = settings, settings.model or ""
+        self._model = ChatModel(place_of(model, root))
+        # Commits are shared, and the folders above the model are nobody's business.
+        self.name = f"local:{'/'.join(Path(model).parts[-2:]).lstrip('/')}@{self._model.fingerprint}"
+
+    def propose(self, job: Job) -> Proposal:
+        settings, read = self._settings, folder_reader(job.folder)
+        files = {path: read(path) for path in job.editable}
+        brief = compact_brief(files, job.surface, job.focus, settings.instructions)
+        deadline = time.monotonic() + settings.timeout
+        [reply] = self._model.replies(
+            brief,
+            count=1,
+            seed=job.rng.getrandbits(32),
+            max_tokens=settings.max_tokens or REPLY_TOKENS,
+            should_stop=lambda: job.cancelled.is_set() or time.monotonic() > deadline,
+        )
+        if job.cancelled.is_set():
+            raise Cancelled
+        log = "\n\n".join([*(message["content"] for message in brief), "The reply:", reply.text])
+        try:
+            changes = changes_in(reply, read)
+            write_changes(job.folder, changes)
+        except EditError as error:
+            return Proposal("", failure=str(error), log=log)
+        added = (line[1:].strip() for line in reply.text.splitlines() if line.startswith("+"))
+        first = next(filter(None, added), "")
+        return Proposal(f"{changes[0].path}: {first}" if changes and first else "", log=log)
+
+
+def changes_in(reply: Reply, read: Read) -> list[Change]:
+    if not reply.is_whole:  # half a patch may well apply
+        raise EditError("the reply was cut off, at the limit on its tokens or time")
+    return apply_compact(reply.text, read)

@@ -1,0 +1,108 @@
+"""RLPrompt: a policy over a few prompt tokens, learned by soft Q-learning from the tasks' rewards.
+
+Deng et al., "RLPrompt: Optimizing Discrete Text Prompts with Reinforcement Learning", arXiv 2205.12548.
+"""
+
+from collections.abc import Sequence
+from statistics import fmean, pstdev
+
+from harnessgit.errors import InputError
+from harnessgit.models.local import require_extra
+from harnessgit.records import File
+from harnessgit.search import blocks
+from harnessgit.search.protocol import Search
+from harnessgit.search.requests import Measure, Result, Steps, Write
+from harnessgit.search.settings import Count, Share
+
+PATIENCE = 20  # steps with no usable new prompt
+
+
+def rlprompt(
+    search: Search,
+    *,
+    file: str = "",
+    policy: str = "distilbert/distilgpt2",
+    tokens: Count = 5,
+    prompts: Count = 16,
+    tasks: Count = 32,
+    top_k: Count = 256,
+    learning_rate: Share = 5e-5,
+    final: Count = 5,
+) -> Steps[str]:
+    file, text = _prompt_file(search, file)
+    require_extra("it")
+    if tokens > 100 or prompts > 256:
+        raise InputError("it takes at most 100 tokens, and 256 prompts a step")
+    archive = yield from blocks.Archive.open(search)
+    from harnessgit.search.methods.prompt_policy import PromptPolicy
+
+    learner = PromptPolicy(policy, top_k, learning_rate, search.rng.getrandbits(32))
+    batch = tuple(search.rng.sample(search.dev, min(tasks, len(search.dev))))
+    written: dict[str, int | None] = {}
+    rewards: dict[int | None, float] = {}
+    idle, stop = 0, None
+    while idle < PATIENCE:
+        drawn = [_as_line(prompt) for prompt in learner.sample(prompts, tokens)]
+        new = [prompt for prompt in dict.fromkeys(drawn) if prompt not in written][: search.candidates_left]
+        if stop := (
+            yield from blocks.reason_to_stop(search, len(new) * len(batch) + final * len(search.val))
+        ):
+            break
+        children: list[int | None] = yield [
+            Write((search.root,), {file: File(text + f"{prompt}\n".encode())}, f"Add the prompt {prompt}")
+            for prompt in new
+        ]
+        written |= zip(new, children, strict=True)
+        usable = [child for child in children if child is not None]
+        measured: list[list[Result]] = yield [Measure(child, batch) for child in usable]
+        for child, results in zip(usable, measured, strict=True):
+            if earned := [task_reward(result) for result in results if result.score is not None]:
+                rewards[child] = fmean(earned)
+        idle = 0 if usable else idle + 1
+        found = [rewards.get(written.get(prompt)) for prompt in drawn]
+        least = min((reward for reward in found if reward is not None), default=0.0)
+        learner.learn(standardised([least if reward is None else reward for reward in found]))
+    usable = [child for child in written.values() if child is not None]
+    ranked = sorted((child for child in usable if child in rewards), key=lambda child: -rewards[child])[
+        :final
+    ]
+    for child in usable:
+        if child not in ranked:
+            search.decide(child, "dropped" if child in rewards else "unscored")
+    for child in ranked:
+        yield from archive.add(child)
+    return stop or "converged"
+
+
+def gap_reward(gap: float) -> float:
+    """`gap` is the right label's probability less the highest of the others'."""
+    return gap * (200 if gap > 0 else 180)
+
+
+def task_reward(result: Result) -> float:
+    """The paper's, where the grader gives a `gap`. Otherwise the score."""
+    return gap_reward(result.metrics["gap"]) if "gap" in result.metrics else result.score or 0.0
+
+
+def standardised(rewards: Sequence[float]) -> list[float]:
+    mean, deviation = fmean(rewards), pstdev(rewards)
+    return [5 * (reward - mean) / (deviation + 1e-4) for reward in rewards]
+
+
+def _as_line(prompt: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(prompt.split()))).strip()
+
+
+def _prompt_file(search: Search, name: str) -> tuple[str, bytes]:
+    """Its path, and the text that each prompt is added to."""
+    files = search.read.files(search.root)
+    texts = [path for path in files if path.endswith((".txt", ".md"))]
+    if name and name not in files:
+        raise InputError(f"its file {name} is not a file under [harness] edit")
+    if not name and len(texts) != 1:
+        raise InputError(
+            f"it adds a line to one text file, and [harness] edit has {len(texts)} that end in .txt or .md",
+            hint="Name the agent's prompt with --set file=PATH.",
+        )
+    text = files[name := name or texts[0]]
+    return name, text + b"\n" * (text[-1:] not in (b"", b"\n"))
