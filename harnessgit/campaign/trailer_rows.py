@@ -10,17 +10,18 @@ from harnessgit.records import Score, Split
 from harnessgit.store import Repo, read_score, subject, trailers
 
 ID = re.compile(r"(\w+)/(\d{1,9})")
+BRANCH = re.compile(r"/harnessgit/(\w+)/\d+-[^/]*$")
 MOST_STEPS = 1000  # from a branch's tip down to its edit commit
 
 
-def candidate_branches(repo: Repo) -> dict[str, str]:
-    """Each ref that is named as a candidate's branch, here or on a remote, with its tip."""
-    refs = (
-        repo.refs("refs/remotes/")
-        | repo.refs("refs/harnessgit/remotes/")
-        | repo.refs("refs/heads/harnessgit/")
-    )
-    return {ref: tip for ref, tip in refs.items() if re.search(r"/harnessgit/\w+/\d+-[^/]*$", ref)}
+def candidate_branches(repo: Repo, but: Collection[str] = ()) -> dict[str, str]:
+    """Each ref that is named as a candidate's branch, here or on a remote, but those of some campaigns."""
+
+    def wanted(ref: str) -> bool:
+        return bool((match := BRANCH.search(ref)) and match[1] not in but)
+
+    found = repo.refs(("refs/remotes/", "refs/harnessgit/remotes/", "refs/heads/harnessgit/"), wanted)
+    return dict(sorted(found.items(), key=lambda pair: pair[0].startswith("refs/heads/")))  # our own last
 
 
 def down_to_edit(repo: Repo, tip: str) -> Iterator[tuple[str, dict[str, str]]]:
@@ -45,10 +46,8 @@ def list_campaigns(catalog: Catalog, name: str | None) -> list[tuple[Status | No
 def _rows_from_trailers(repo: Repo, known: Collection[str]) -> dict[str, list[Row]]:
     """For the campaigns that are not `known`."""
     found: dict[str, dict[int, Row]] = defaultdict(dict)
-    for ref, tip in candidate_branches(repo).items():
+    for ref, tip in candidate_branches(repo, set(known)).items():
         branch = "harnessgit/" + ref.rpartition("/harnessgit/")[2]
-        if branch.split("/")[1] in known:
-            continue
         *above, (edit, _) = down_to_edit(repo, tip)
         scores = dict(
             filter(None, (read_score(said.get("Harness-Score", "")) for _, said in reversed(above)))

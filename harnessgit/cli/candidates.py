@@ -7,7 +7,7 @@ from harnessgit.campaign.details import Details, Flips, Run
 from harnessgit.campaign.findings import Ablation, Matrix, tables
 from harnessgit.campaign.headline import dollars, headline, word
 from harnessgit.campaign.views import Row, Status
-from harnessgit.cli.output import Part, columns, out, say, state, text
+from harnessgit.cli.output import STYLES, Part, columns, out, say, state, text
 from harnessgit.evidence.wording import count
 from harnessgit.models.transcript import transcript, turns_of
 from harnessgit.records import SPLITS, Score, Split, as_text
@@ -30,10 +30,10 @@ def print_log(campaigns: Sequence[tuple[Status | None, list[Row]]]) -> None:
         columns(
             (
                 (
-                    text((lines, "dim"), row.id.rpartition("/")[2]),
-                    state(row.state),
+                    [(lines, "dim"), row.id.rpartition("/")[2]],
+                    (row.state, STYLES.get(row.state, "")),
                     *(score(row.scores.get(split)) for split in SPLITS),
-                    text(one_line(row.summary), (" (stale scores)" * row.stale, "yellow")),
+                    [one_line(row.summary), (" (stale scores)" * row.stale, "yellow")],
                 )
                 for lines, row in _tree(rows)
             ),
@@ -53,8 +53,10 @@ def _tree(rows: list[Row]) -> Iterator[tuple[str, Row]]:
         parent = next(
             (name for name in row.parents if name in weight), rows[0].id
         )  # a shallow clone lacks some
-        children[parent].insert(0, row)
+        children[parent].append(row)
         weight[parent] += weight[row.id]
+    for siblings in children.values():
+        siblings.reverse()
     node, side, down = ("● ", "├─", "│ ") if out.encoding.startswith("utf") else ("* ", "|-", "| ")
     waiting = [("", "", rows[0])]
     while waiting:
@@ -71,9 +73,9 @@ def _tree(rows: list[Row]) -> Iterator[tuple[str, Row]]:
                 waiting.append((rest + corner, rest + ("  " if is_last else down), child))
 
 
-def score(result: Score | None) -> Part:
+def score(result: Score | None) -> list[Part]:
     if not result:
-        return ""
+        return []
     mean = (
         "void"
         if result.mean is None
@@ -81,7 +83,7 @@ def score(result: Score | None) -> Part:
         if abs(result.mean) < 10
         else f"{result.mean:.4g}"
     )
-    return text(mean, (f" ({result.tasks})", "dim"))
+    return [mean, (f" ({result.tasks})", "dim")]
 
 
 def print_details(found: Details) -> None:
@@ -91,7 +93,7 @@ def print_details(found: Details) -> None:
     say()
     rows: list[tuple[Part, Part]] = [(("refused", "red"), problem) for problem in found.problems]
     scores = [
-        text(f"{split} ", score(found.scores[split]), "  ") for split in SPLITS if split in found.scores
+        text(f"{split} ", *score(found.scores[split]), "  ") for split in SPLITS if split in found.scores
     ]
     trial = (
         found.seconds_per_trial is not None

@@ -3,13 +3,17 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.text import Text
 
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 PIPE_WIDTH = 10_000  # so that no line is wrapped for grep
+GAP, LEAST_ROOM = 2, 20  # between columns, and for the last
 STYLES = {
     **dict.fromkeys(
         ("improved", "better", "pass", "ok", "kept", "finalist", "incumbent", "accepted"), "green"
@@ -48,17 +52,42 @@ def say(*parts: Part) -> None:
     out.print(text(*parts), soft_wrap=True)
 
 
-def columns(rows: Iterable[Sequence[Part]], header: Sequence[str] = ()) -> None:
-    """Aligned, with the last column wrapped to the terminal."""
-    table = Table(*header, box=None, show_header=bool(header), pad_edge=False, header_style="dim")
-    for row in rows:
-        table.add_row(*map(text, row))
-    for column in table.columns:
-        column.no_wrap, column.overflow = column is not table.columns[-1], "fold"
-    for line in out.render_lines(table, pad=False):
-        shown = Text.assemble(*((segment.text, segment.style or "") for segment in line))
-        shown.rstrip()
-        out.print(shown, soft_wrap=True)
+def columns(rows: Iterable[Sequence[Part | list[Part]]], header: Sequence[str] = ()) -> None:
+    """Aligned, with the last column wrapped to the terminal. Rich's own table takes a millisecond a row."""
+    titles: list[Sequence[Part | list[Part]]] = [[(title, "dim") for title in header]] if header else []
+    table = [list(map(_segments, row)) for row in (*titles, *rows)]
+    lengths = [[sum(cell_len(piece.text) for piece in cell) for cell in row] for row in table]
+    widths = [max(column) + GAP for column in zip_longest(*lengths, fillvalue=0)][:-1]
+    room, shown = max(LEAST_ROOM, out.width - sum(widths)), list[Segment]()
+    for row, sizes in zip(table, lengths, strict=True):
+        line: list[Segment] = []
+        for cell, size, width in zip(row, sizes, widths, strict=False):
+            line += [*cell, Segment(" " * (width - size))]
+        last = row[-1] if len(row) > len(widths) else []
+        wrapped = [last]
+        if last and (sizes[-1] > room or any("\n" in piece.text for piece in last)):
+            whole = Text.assemble(*((piece.text, piece.style or "") for piece in last))
+            wrapped = list(map(_segments, whole.wrap(out, room, overflow="fold")))
+        for more in wrapped:
+            shown += [*_stripped([*line, *more]), Segment.line()]
+            line = [Segment(" " * sum(widths))]
+    out.print(Segments(shown), crop=False)
+
+
+def _segments(part: Part | list[Part]) -> list[Segment]:
+    if isinstance(part, list):
+        return [segment for one in part for segment in _segments(one)]
+    if isinstance(part, Text):
+        styled = part.render(out) if part.spans else [Segment(part.plain, out.get_style(part.style))]
+        return list(styled)
+    words, style = (part, "") if isinstance(part, str) else part
+    return [Segment(safe(words), Style.parse(style) if style else None)] if words else []
+
+
+def _stripped(line: list[Segment]) -> list[Segment]:
+    while line and not line[-1].text.strip():
+        line.pop()
+    return [*line[:-1], Segment(line[-1].text.rstrip(), line[-1].style)] if line else []
 
 
 def duration(seconds: float) -> str:

@@ -116,9 +116,7 @@ def _show(training: "Training", output: Path) -> None:
         ]
         columns(rows, ("model", "valid edits, %", "gain of one reply, points"))
     if training.stopped:
-        say(
-            f"\nThe {training.stopped} budget is spent. To go on, add --resume and a higher --{training.stopped}."
-        )
+        say(f"\nThe {training.stopped} budget is spent. Go on with --resume --{training.stopped} MORE.")
     # The later of two equals.
     best = max(
         training.trained[::-1], key=lambda one: found[one].gain.mean if one in found else 0, default=None

@@ -193,9 +193,7 @@ class Proposer(Table, frozen=True, kw_only=True):
     ] = None
     model: Annotated[
         str | None,
-        doc(
-            "The model, for `anthropic` and `openai`. For `local`, a name on the Hugging Face hub or a folder."
-        ),
+        doc("The model, for `anthropic` and `openai`. For `local`, a name on Hugging Face or a folder."),
     ] = None
     base_url: Annotated[str | None, doc("Another server that speaks the same protocol.")] = None
     command: Annotated[Words, doc("For `command`: a program that edits the folder that it runs in.")] = ()

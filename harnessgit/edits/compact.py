@@ -91,7 +91,7 @@ def _lines(data: bytes) -> list[bytes]:
 
 def _hunks(old: list[bytes], new: list[bytes]) -> list[bytes]:
     """Each is for the file as those before it left it."""
-    hunks = []
+    hunks: list[bytes] = []
     for kind, gone_from, gone_to, start, end in SequenceMatcher(None, old, new).get_opcodes():
         if kind == "equal" or len(hunks) > MOST_HUNKS:
             continue

@@ -1,4 +1,4 @@
-"""`export --format sft|dpo|grpo`: JSON Lines for training, and beside them those of the held-out campaigns."""
+"""`export --format sft|dpo|grpo`: JSON Lines for training, with the held-out campaigns' in a second file."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""What a campaign can teach: the brief of each proposal, its edit as a compact patch, and what that gained."""
+"""What a campaign can teach: each proposal's brief, its edit as a compact patch, and what that gained."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class Past:
         return Results(trial for trial in trials if trial.split != "test")
 
     def lessons(self) -> Iterator[Lesson]:
-        """Most proposers read another brief than the compact one, so that is made anew from the same facts."""
+        """Most proposers read the full brief, so the compact one is made anew from the same facts."""
         project, material = self.project, Material(self.project, self.results)
         keys = {task.id: task.key for task in project.splits["dev"]}
         for child in self.history.candidates:

@@ -44,7 +44,7 @@ def reward_of(
 
 
 def advantages(rewards: Sequence[float], kind: Reward) -> list[float]:
-    """Within one brief's group. TRL would divide by the sample's deviation, and these use the population's."""
+    """Within one brief's group. The deviation is the population's, where TRL's is the sample's."""
     mean, deviation = fmean(rewards), pstdev(rewards)
     if deviation < 1e-9:
         return [0.0] * len(rewards)

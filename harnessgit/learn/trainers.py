@@ -112,18 +112,18 @@ def _checkpoints(folder: Path) -> Path:
 
 class _Pacing(transformers.TrainerCallback):  # type: ignore[misc]
     def __init__(self, on_step: OnStep) -> None:
-        self.on_step, self.saved, self.goes_on = on_step, time.monotonic(), True
+        self.on_step, self.saved = on_step, time.monotonic()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.goes_on = self.on_step(state.global_step, state.max_steps)
-        control.should_training_stop |= not self.goes_on
-        if not self.goes_on or time.monotonic() - self.saved > CHECKPOINT_SECONDS:
+        goes_on = self.on_step(state.global_step, state.max_steps)
+        control.should_training_stop |= not goes_on
+        if not goes_on or time.monotonic() - self.saved > CHECKPOINT_SECONDS:
             control.should_save, self.saved = True, time.monotonic()
 
 
 def _run(trainer: Any, folder: Path, on_step: OnStep) -> bool:
     trainer.remove_callback(transformers.PrinterCallback)
-    trainer.add_callback(pacing := _Pacing(on_step))
+    trainer.add_callback(_Pacing(on_step))
     # The trainer writes this file last, so a checkpoint without it was cut short.
     whole = [path.parent for path in _checkpoints(folder).glob("checkpoint-*/trainer_state.json")]
     latest = max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)

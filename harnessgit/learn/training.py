@@ -1,4 +1,4 @@
-"""`train`: SFT on the edits that helped, then GRPO on real rollouts, with the proposer measured after each."""
+"""`train`: SFT on the edits that helped, then GRPO on real rollouts, and a measurement after each."""
 
 import time
 from collections import defaultdict

@@ -132,5 +132,5 @@ def _named(name: str) -> Iterator[None]:
     except Exception as error:  # the hub's client, its HTTP library and each file format have their own
         raise InputError(
             f"the model {name} could not be loaded: {str(error).strip().partition(chr(10))[0]}",
-            hint="Give a name on the Hugging Face hub, or a folder, such as one that `harnessgit train` wrote.",
+            hint="Give a name on the Hugging Face hub, or a folder such as `harnessgit train` writes.",
         ) from None

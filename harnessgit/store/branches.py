@@ -15,7 +15,7 @@ REASON_CHARS = 4000
 
 def one_line(text: str, limit: int = SUMMARY_CHARS) -> str:
     """Outside text as a single printable line."""
-    line = "".join(char for char in " ".join(text[: limit * 10].split()) if char.isprintable())
+    line = "".join(filter(str.isprintable, " ".join(text[: limit * 10].split())))
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 

@@ -1,7 +1,7 @@
 """Reading git's objects and refs."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import pygit2
@@ -153,9 +153,9 @@ class Objects:
         found = self.differences(self.find(old, folder), self.find(new, folder))
         return [Change(path, file(before), file(after)) for path, before, after in found]
 
-    def refs(self, prefix: str) -> dict[str, str]:
+    def refs(self, prefix: str | tuple[str, ...], wanted: Callable[[str], bool] = bool) -> dict[str, str]:
         with self._lock:
-            names = [name for name in self._git.references if name.startswith(prefix)]
+            names = [name for name in self._git.references if name.startswith(prefix) and wanted(name)]
             return {name: commit for name in names if (commit := self.resolve(name))}
 
     def is_checked_out(self, branch: str) -> bool:

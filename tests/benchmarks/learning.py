@@ -1,6 +1,6 @@
 """Trains a small proposer on harnesses with planted faults, and measures it on others of their family.
 
-python -m tests.benchmarks.learning FOLDER, with the `train` extra. What is already in FOLDER is not done again.
+python -m tests.benchmarks.learning FOLDER, with the `train` extra. It goes on from what is in FOLDER.
 It exits with 1 unless training raises valid edits and their gain by three standard errors, in 30 minutes.
 """
 
@@ -41,7 +41,7 @@ def sealed_gain(repo, number, model):
     (folder / "harnessgit.toml").write_text(tomlkit.dumps(config))
     repo.commit("Choose a proposer")
     gain = harnessgit.evolve(folder, candidates=CANDIDATES, sealed="open").gain
-    return gain.mean if gain else 0.0  # with no finalist, the base stays
+    return gain.estimate if gain else 0.0  # with no finalist, the base stays
 
 
 def cell(mean, error):

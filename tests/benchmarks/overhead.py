@@ -53,6 +53,7 @@ class Bench:
             toy.write(f"src/{number % 50}/{number // 50 % 40}/file_{number}.py", f"NUMBER = {number}\n")
         # The sealed test stays shut, and what is kept back for it is not the search's.
         trials = job.trials * job.candidates + int(2.1 * sizes[2]) + 2 * sizes[1]
+        toy.git("config", "maintenance.auto", "false")  # or a large commit starts a gc of its own
         toy.configure(search={"strategy": "race"}, budget={"trials": trials}, run=run).commit()
         toy.git("gc", "--quiet")
         return toy
@@ -144,7 +145,7 @@ def harnessgit(toy, *words):
 def history(bench):
     print("\n## 5,000 candidates\n")
     small = getattr(bench, "at_500", None) or bench.run(Job(OURS))
-    toy = bench.toy(job := Job(OURS, candidates=5000))
+    toy = bench.toy(job := Job(OURS, candidates=5000, trials=26))  # race leaves some unspent
     untouched = toy.copy(tempfile.mkdtemp(dir=bench.top))
 
     def megabytes(toy):

@@ -18,9 +18,31 @@ OPERATIONS = {
     "w[0]": lambda word: word[0],
     'w + "!"': lambda word: f"{word}!",
 }
-TEAMS = "billing sales legal support security shipping returns design payroll research hiring press".split()  # noqa: SIM905
+TEAMS = (
+    "billing",
+    "sales",
+    "legal",
+    "support",
+    "security",
+    "shipping",
+    "returns",
+    "design",
+    "payroll",
+    "press",
+)
 WORDS = (
-    ["apple", "river", "stone", "cloud", "tiger", "bread", "glass", "night", "house", "water", "plant", "chair", "music", "paper", "light", "horse"]
+    "apple",
+    "river",
+    "stone",
+    "cloud",
+    "tiger",
+    "bread",
+    "glass",
+    "night",
+    "house",
+    "water",
+    "plant",
+    "chair",
 )
 AGENTS = {
     "rules.py": "from rules import RULES\n\ndef solve(text):\n    name, word = text.split()\n"

@@ -110,7 +110,7 @@ def main():
         for arm, learning_rate in ARMS.items():
             with tempfile.TemporaryDirectory() as top:
                 result = search(top, url, tasks_of(questions, seed), seed, learning_rate)
-            gains[arm].append(result["gain"]["mean"] if result["gain"] else 0.0)
+            gains[arm].append(result["gain"]["estimate"] if result["gain"] else 0.0)
             said = result["best"]["summary"] if result["best"] else "no finalist"
             print(
                 f"{arm}, seed {seed}: {result['verdict']}, {result['gain']}, {result['spent']}, {said}",

@@ -99,4 +99,4 @@ def test_a_campaign_keeps_a_hook_that_helps_and_runs_no_other_edit(tmp_path):
         result = hooks.json("evolve", "--candidates", 2, "--seed", 1, "--sealed", "open")
     assert "may not use while" in hooks.run("show", 1).stdout
     assert result["best"]["id"].endswith("/2")
-    assert result["gain"]["mean"] > 0.3
+    assert result["gain"]["estimate"] > 0.3

@@ -71,7 +71,7 @@ def test_a_model_learns_an_edit_within_a_budget_resumes_and_then_proposes_it(tmp
         proposer={"kind": "local", "model": "small/grpo", "max_tokens": 40}, budget={"candidates": 2}
     )
     result = toy.commit().json("evolve", "--sealed", "open")
-    assert result["gain"]["mean"] == 0.25
+    assert result["gain"]["estimate"] == 0.25
     assert "Harness-Proposer: local:small/grpo@" in toy.git("log", result["best"]["branch"])
 
 
