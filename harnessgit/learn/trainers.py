@@ -1,8 +1,9 @@
 """TRL's trainers, set up for LoRA and for resuming. Nothing else imports this before the extra is checked."""
 
+import glob
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,8 @@ CHECKPOINT_SECONDS = 60
 OnStep = Callable[[int, int], bool]  # given the steps done and in all, it says whether to go on
 
 
-def sft(recipe: Recipe, rows: Sequence[Row], folder: Path, on_step: OnStep) -> bool:
-    """Whether it got to the end. The adapter is then in `folder`."""
+def sft(recipe: Recipe, folder: Path, on_step: OnStep) -> bool:
+    """From `folder`.jsonl to an adapter in `folder`. Returns whether it got to the end."""
     model, tokenizer = load(recipe.model, trainable=True)
     settings = trl.SFTConfig(
         **_shared(recipe, folder),
@@ -34,7 +35,7 @@ def sft(recipe: Recipe, rows: Sequence[Row], folder: Path, on_step: OnStep) -> b
         max_length=None,  # a cut would take the patch, which comes last
     )
     trainer = trl.SFTTrainer(
-        model, settings, train_dataset=_table(rows), processing_class=tokenizer, peft_config=_lora(model)
+        model, settings, train_dataset=_table(folder), processing_class=tokenizer, peft_config=_lora(model)
     )
     return _run(trainer, folder, on_step)
 
@@ -42,7 +43,6 @@ def sft(recipe: Recipe, rows: Sequence[Row], folder: Path, on_step: OnStep) -> b
 def grpo(
     recipe: Recipe,
     start: str,
-    rows: Sequence[Row],
     folder: Path,
     on_step: OnStep,
     advantages: Callable[[int, Row, list[Reply]], list[float]],
@@ -50,11 +50,14 @@ def grpo(
     """`advantages` is given the step, a brief's row and the replies to it."""
     model, tokenizer = load(start, trainable=True)
 
-    def reward(completion_ids: list[list[int]], row: list[int], trainer_state: Any, **_: Any) -> list[float]:
+    def reward(completion_ids: list[list[int]], trainer_state: Any, **columns: Any) -> list[float]:
         replies, earned = [reply_of(ids, model, tokenizer) for ids in completion_ids], list[float]()
         for first in range(0, len(replies), recipe.group):
             group = replies[first : first + recipe.group]
-            earned += advantages(trainer_state.global_step + 1, rows[row[first]], group)
+            row = {name: columns[name][first] for name in ("campaign", "parent", "failures")}
+            earned += advantages(
+                trainer_state.global_step + 1, row | {"prompt": columns["prompts"][first]}, group
+            )
         return earned
 
     settings = trl.GRPOConfig(
@@ -70,9 +73,13 @@ def grpo(
         epsilon=0.2,
         beta=0.0,
     )
-    table = _table([{"prompt": row["prompt"], "row": place} for place, row in enumerate(rows)])
     trainer = trl.GRPOTrainer(
-        model, reward, settings, train_dataset=table, processing_class=tokenizer, peft_config=_lora(model)
+        model,
+        reward,
+        settings,
+        train_dataset=_table(folder),
+        processing_class=tokenizer,
+        peft_config=_lora(model),
     )
     return _run(trainer, folder, on_step)
 
@@ -94,9 +101,11 @@ def _shared(recipe: Recipe, folder: Path) -> dict[str, Any]:
     }
 
 
-def _table(rows: Sequence[Row]) -> Any:
+def _table(folder: Path) -> Any:
     datasets.disable_progress_bars()
-    return datasets.Dataset.from_list(list(rows))
+    # `data_files` is a pattern, and a folder's name may have brackets.
+    rows = glob.escape(f"{folder}.jsonl")
+    return datasets.Dataset.from_json(rows, cache_dir=str(_checkpoints(folder) / "rows"))
 
 
 def _lora(model: Any) -> Any:

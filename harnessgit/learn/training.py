@@ -111,9 +111,9 @@ class Course(Watcher):
                 self._left()
                 self._watcher.note(f"{stage.upper()} on {count(len(rows), 'brief')}.")
                 if not (
-                    trainers.sft(recipe, rows, folder, on_step)
+                    trainers.sft(recipe, folder, on_step)
                     if stage == "sft"
-                    else trainers.grpo(recipe, model, rows, folder, on_step, self._advantages)
+                    else trainers.grpo(recipe, model, folder, on_step, self._advantages)
                 ):
                     raise OutOfBudget(training.stopped or "")
                 training.trained.append(stage)

@@ -81,7 +81,7 @@ def cook(request):
 @pytest.mark.slow
 def test_a_campaign_keeps_a_hook_that_helps_and_runs_no_other_edit(tmp_path):
     def replacing(old, new, path="hooks.py"):
-        edit = "str_replace", {"path": path, "old": old, "new": new}
+        edit = "replace_text", {"path": path, "old": old, "new": new}
         return Reply(tools=[edit, ("finish", {"summary": "Open what is shut", "reason": "It never does."})])
 
     anchor = 'or `force` the next action."""\n    # EVOLVE-BLOCK-START\n'
