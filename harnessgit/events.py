@@ -120,7 +120,7 @@ class Elapsed(Event, frozen=True, kw_only=True):
 
 
 class Stopped(Event, frozen=True, kw_only=True):
-    reason: str  # the cap that was reached, or another word from docs/commands.md
+    reason: str  # the cap that was reached, or another word from docs/results.md
     finalist: int | None = None
     paused: bool = False  # there is more to do before a verdict
 

@@ -59,10 +59,10 @@ def landings(repo: Repo, history: History, among: Sequence[int] | None = None) -
     return found
 
 
-def decisions(repo: Repo, history: History) -> dict[int, str]:
+def decisions(repo: Repo, history: History, among: Sequence[int] | None = None) -> dict[int, str]:
     """What people made of candidates: on this branch if it tells, else as the ledger has it."""
     said: dict[int, str] = {one.candidate: one.action for one in sorted(history.reviews, key=lambda r: r.at)}
-    for landing in landings(repo, history):
+    for landing in landings(repo, history, among):
         said[landing.candidate] = "rolled back" if landing.undone_by else "accepted"
     return said
 

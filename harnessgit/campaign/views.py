@@ -20,6 +20,7 @@ class Best(View, frozen=True, kw_only=True):
     branch: str
     commit: str
     summary: str
+    state: str  # as in `log`
 
 
 class Spend(View, frozen=True, kw_only=True):
@@ -101,7 +102,7 @@ def status(catalog: Catalog, history: History) -> Status:
         stopped=stop.reason if stop else None if is_running(catalog.repo, name) else "interrupted",
         verdict=verdict.verdict if verdict else None,
         base=history.started.base,
-        best=_best(catalog, name, best) if best else None,
+        best=_best(catalog, history, best) if best else None,
         gain=verdict.gain if verdict else None,
         saving=verdict.saving if verdict else None,
         retry_baseline=verdict.retry_baseline if verdict else None,
@@ -153,9 +154,15 @@ def _rival(catalog: Catalog, name: str) -> Rival:
     )
 
 
-def _best(catalog: Catalog, campaign: str, best: Candidate) -> Best:
-    summary = catalog.note(best).summary
-    return Best(id=f"{campaign}/{best.number}", branch=best.branch, commit=best.commit, summary=summary)
+def _best(catalog: Catalog, history: History, best: Candidate) -> Best:
+    decided = decisions(catalog.repo, history, [best.number]).get(best.number)
+    return Best(
+        id=f"{history.name}/{best.number}",
+        branch=best.branch,
+        commit=best.commit,
+        summary=catalog.note(best).summary,
+        state=decided or history.state(best.number),
+    )
 
 
 def _effects(verdict: Verdict) -> Effects:

@@ -19,6 +19,7 @@ from harnessgit.cli import (
     starting,
     training,
 )
+from harnessgit.cli.examples import examples_of
 
 GROUPS: dict[str, list[click.Command]] = {
     "Starting": [starting.init, starting.doctor, starting.demo],
@@ -37,6 +38,10 @@ GROUPS: dict[str, list[click.Command]] = {
     "Other": [training.train, editor.lsp],
 }
 
+COMMANDS = [command for commands in GROUPS.values() for command in commands]
+for one in COMMANDS:
+    one.epilog = examples_of(one.name or "")
+
 
 class Grouped(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -48,7 +53,7 @@ class Grouped(click.Group):
 @click.group(
     "harnessgit",
     cls=Grouped,
-    commands=[command for commands in GROUPS.values() for command in commands],
+    commands=COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="A candidate is named by its id (k3f9xa/17), its number in the latest campaign, `best`, "
     "or any git revision. Every command has --json.",
@@ -65,6 +70,8 @@ def app() -> None:
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit("error: harnessgit needs fork and Unix sockets, which Windows lacks\nhint: Run it in WSL.")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console need not have every character
@@ -72,7 +79,7 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
-    app()
+    app(prog_name="harnessgit")
 
 
 def _interrupt(*_: object) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, agreed, command
 from harnessgit.cli.searching import evolved
 
@@ -19,7 +20,7 @@ commit_option = click.option(
 
 
 @command()
-@click.argument("candidate", default="best")
+@options.candidate(default="best")
 @commit_option
 @click.option("--force", is_flag=True, help="Accept it even if its gain was not shown.")
 def accept(candidate: str, commit: bool, force: bool) -> Answer:
@@ -38,7 +39,7 @@ def accept(candidate: str, commit: bool, force: bool) -> Answer:
 
 
 @command()
-@click.argument("candidate")
+@options.candidate()
 @click.option("--reason", default="", help="Why. Later briefs quote it.")
 def reject(candidate: str, reason: str) -> Answer:
     """Turn a candidate down, and tell later proposers why."""
@@ -50,7 +51,7 @@ def reject(candidate: str, reason: str) -> Answer:
 
 
 @command()
-@click.argument("candidate", required=False)
+@options.candidate(required=False)
 @commit_option
 @click.option("--reason", default="", help="Why. Later briefs quote it.")
 def rollback(candidate: str | None, commit: bool, reason: str) -> Answer:
@@ -71,7 +72,7 @@ def _answer(decided: "Decided") -> Answer:
 
 
 @command()
-@click.argument("candidate", default="best")
+@options.candidate(default="best")
 @click.option("--measure/--no-measure", default=None, help="Measure it on the new base now. Default: ask.")
 def rebase(candidate: str, measure: bool | None) -> Answer:
     """Replay a candidate on HEAD, as a new one. Its old scores become stale."""

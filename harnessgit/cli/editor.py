@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, command
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @command()
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=options.PATH)
 @click.option("--line", "-L", type=int, help="Only this line, with all that was tried there.")
 def blame(file: Path, line: int | None) -> Answer:
     """Show which candidate wrote each line of a file, why, and to what effect."""

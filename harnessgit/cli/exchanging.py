@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, command
-from harnessgit.cli.training import held_out_option
 from harnessgit.errors import InputError
 
 MOST_SHOWN = 20
@@ -15,7 +15,7 @@ FOR_TRAINING = ("sft", "dpo", "grpo")
 
 
 @command("import")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=Path)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.PATH)
 def import_(files: tuple[Path, ...]) -> Answer:
     """Read past runs from logs as traces, and their inputs as tasks.
 
@@ -50,7 +50,7 @@ def import_(files: tuple[Path, ...]) -> Answer:
 
 
 @command()
-@click.argument("candidate", required=False)
+@options.candidate(required=False)
 @click.option(
     "--format",
     type=click.Choice(["atif", "junit", "csv", *FOR_TRAINING]),
@@ -60,7 +60,7 @@ def import_(files: tuple[Path, ...]) -> Answer:
 @click.option(
     "--output",
     "-o",
-    type=Path,
+    type=options.PATH,
     required=True,
     metavar="PATH",
     help="A file, or for ATIF a folder; - is stdout.",
@@ -72,7 +72,7 @@ def import_(files: tuple[Path, ...]) -> Answer:
     type=click.Choice(["proposer", "target"]),
     help="Whom to train: by default a proposer.",
 )
-@held_out_option
+@options.held_out
 def export(
     candidate: str | None,
     format: str,

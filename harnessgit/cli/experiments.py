@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, command
-from harnessgit.cli.measuring import fresh_option, repeats_option, split_option
 
 if TYPE_CHECKING:
     from harnessgit.campaign.catalog import Catalog
@@ -22,11 +22,11 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Only say what it 
 
 
 @command()
-@click.argument("candidate", default="best")
+@options.candidate(default="best")
 @click.option("--smaller/--no-smaller", default=True, help="Make a candidate without the dead weight.")
-@split_option
-@repeats_option
-@fresh_option
+@options.split
+@options.repeats
+@options.fresh
 @dry_run_option
 def ablate(
     candidate: str,
@@ -66,21 +66,16 @@ def ablate(
 
 
 @command()
-@click.argument("good")
-@click.argument("bad", default="HEAD")
-@click.option("--task", "ids", metavar="ID", multiple=True, help="Only this task. Can be repeated.")
-@split_option
-@fresh_option
+@options.candidate("good")
+@options.candidate("bad", default="HEAD")
+@options.tasks
+@options.split
+@options.fresh
 @dry_run_option
 def bisect(
     good: str, bad: str, ids: tuple[str, ...], splits: "tuple[Split, ...]", fresh: bool, dry_run: bool
 ) -> Answer:
-    """Find the commit between GOOD and BAD that broke tasks, under noise.
-
-    \b
-      harnessgit bisect v1.2
-      harnessgit bisect v1.2 main --task refund-7 --task refund-9
-    """
+    """Find the commit between GOOD and BAD that broke tasks, under noise."""
     from harnessgit.campaign.apart import chosen_tasks
     from harnessgit.experiments.bisect import Bisect
 
@@ -94,19 +89,19 @@ def bisect(
 
 
 @command()
-@click.argument("candidate", default="best")
+@options.candidate(default="best")
 @click.option("--model", "models", metavar="NAME", multiple=True, help="Another model. Can be repeated.")
 @click.option(
     "--environment",
     "files",
-    type=click.Path(path_type=Path),
+    type=options.PATH,
     metavar="FILE",
     multiple=True,
     help="A TOML file whose keys are laid over harnessgit.toml. Can be repeated.",
 )
-@split_option
-@repeats_option
-@fresh_option
+@options.split
+@options.repeats
+@options.fresh
 @dry_run_option
 def matrix(
     candidate: str,
@@ -117,11 +112,7 @@ def matrix(
     fresh: bool,
     dry_run: bool,
 ) -> Answer:
-    """Measure a candidate against its base with other models and environments.
-
-    \b
-      harnessgit matrix best --model small --model large --environment retail.toml
-    """
+    """Measure a candidate against its base with other models and environments."""
     from harnessgit.cli.candidates import print_findings
     from harnessgit.experiments.matrix import Transfer
     from harnessgit.review.accept import edited

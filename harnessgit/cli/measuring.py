@@ -7,29 +7,20 @@ from typing import TYPE_CHECKING
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, agreed, command
 from harnessgit.errors import InputError
 
 if TYPE_CHECKING:
     from harnessgit.records import Split
 
-split_option = click.option(
-    "--split",
-    "splits",
-    type=click.Choice(["dev", "val", "test"]),
-    multiple=True,
-    help="Default: dev and val.",
-)
-repeats_option = click.option("--repeats", type=click.IntRange(1, 1000), help="Trials for each task.")
-fresh_option = click.option("--fresh", is_flag=True, help="Run again what is already on record.")
-
 
 @command("eval")
-@click.argument("candidate", default="HEAD")
-@split_option
-@click.option("--task", "ids", metavar="ID", multiple=True, help="Only this task. Can be repeated.")
-@repeats_option
-@fresh_option
+@options.candidate(default="HEAD")
+@options.split
+@options.tasks
+@options.repeats
+@options.fresh
 def evaluate(
     candidate: str, splits: "tuple[Split, ...]", ids: tuple[str, ...], repeats: int | None, fresh: bool
 ) -> Answer:
@@ -101,23 +92,18 @@ def unseal(ids: tuple[str, ...], everything: bool, force: bool) -> Answer:
 
 
 @command()
-@click.argument("a", default="HEAD")
-@click.argument("b", required=False)
+@options.candidate("a", default="HEAD")
+@options.candidate("b", required=False)
 @click.option(
     "--check", is_flag=True, help="Exit with 1 if B is worse beyond noise, or breaks a must_pass task."
 )
-@split_option
-@repeats_option
-@fresh_option
+@options.split
+@options.repeats
+@options.fresh
 def compare(
     a: str, b: str | None, check: bool, splits: "tuple[Split, ...]", repeats: int | None, fresh: bool
 ) -> Answer:
-    """Measure B against A, task by task. By default the work tree against HEAD.
-
-    \b
-      harnessgit compare
-      harnessgit compare origin/main HEAD --check
-    """
+    """Measure B against A, task by task. By default the work tree against HEAD."""
     from harnessgit.campaign.apart import chosen_tasks
     from harnessgit.campaign.catalog import Catalog
     from harnessgit.cli.progress import Terminal

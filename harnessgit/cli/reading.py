@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, command
 
 MOST_IMPORTED = 1000  # that `trace` lists; `export` writes them all
 
 
 @command()
-@click.argument("campaign", required=False)
+@options.campaign
 def log(campaign: str | None) -> Answer:
     """Show the candidates of every campaign, or of one, as a tree."""
     from harnessgit.campaign.catalog import Catalog
@@ -24,7 +25,7 @@ def log(campaign: str | None) -> Answer:
 
 
 @command()
-@click.argument("candidate", default="best")
+@options.candidate(default="best")
 def show(candidate: str) -> Answer:
     """Show what a candidate changed, why, and to what effect."""
     from harnessgit.campaign.catalog import Catalog
@@ -37,8 +38,8 @@ def show(candidate: str) -> Answer:
 
 
 @command()
-@click.argument("candidate", default="best")
-@click.argument("other", required=False)
+@options.candidate(default="best")
+@options.candidate("other", required=False)
 @click.option("--parent", is_flag=True, help="Only its own edit, and not all since the base.")
 def diff(candidate: str, other: str | None, parent: bool) -> Answer:
     """Show a candidate's changes since the base, or from one to another."""
@@ -53,7 +54,7 @@ def diff(candidate: str, other: str | None, parent: bool) -> Answer:
 
 
 @command()
-@click.argument("candidate", required=False)
+@options.candidate(required=False)
 @click.argument("task", required=False)
 def trace(candidate: str | None, task: str | None) -> Answer:
     """List a candidate's trials, or show those of one task in full.

@@ -5,15 +5,17 @@ from pathlib import Path
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, command
 from harnessgit.errors import InputError
 
 
 @command()
-@click.argument("campaign", required=False)
+@options.campaign
 @click.option(
-    "-o",
     "--output",
+    "-o",
+    type=click.Path(readable=False, allow_dash=True),
     metavar="FILE",
     default="harnessgit-report.html",
     show_default=True,

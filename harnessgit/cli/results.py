@@ -73,6 +73,8 @@ def _next_step(status: Status) -> str | None:
         return f"`harnessgit evolve --resume {status.campaign}` goes on" if status.stopped else None
     if not status.best:
         return "`harnessgit log` shows what was tried"
+    if status.best.state != "finalist":
+        return f"{status.best.id} was {status.best.state}; `harnessgit evolve` starts another campaign"
     look = f"`harnessgit show {status.best.id}` and `harnessgit diff {status.best.id}` to review it"
     land = f", then `harnessgit accept {status.best.id}` or `harnessgit pr {status.best.id}`"
     return look + land * (status.verdict == "improved")

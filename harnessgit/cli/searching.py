@@ -6,30 +6,43 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, command
-from harnessgit.cli.sharing import consent_for, publish_option
+from harnessgit.cli.sharing import consent_for
 from harnessgit.errors import InputError
 
 if TYPE_CHECKING:
     from harnessgit.campaign.origin import Origin
     from harnessgit.campaign.watcher import Watcher
 
-campaign_option = click.option("--campaign", metavar="NAME", help="Default: the latest.")
+campaign_option = click.option(
+    "--campaign", metavar="NAME", shell_complete=options.campaigns, help="Default: the latest."
+)
 
 
 @command()
 @click.option(
-    "--resume", is_flag=False, flag_value="", metavar="[CAMPAIGN]", help="Go on with the latest, or this."
+    "--resume",
+    is_flag=False,
+    flag_value="",
+    metavar="[CAMPAIGN]",
+    shell_complete=options.campaigns,
+    help="Go on with the latest, or this.",
 )
 @click.option("--dry-run", is_flag=True, help="Say what it would cost and could show. Spends nothing.")
-@click.option("--candidates", type=click.IntRange(1), help="Cap on proposals.")
-@click.option("--trials", type=click.IntRange(1), help="Cap on runs of the agent.")
-@click.option("--usd", type=float, help="Cap on dollars.")
-@click.option("--minutes", type=float, help="Cap on running time.")
+@click.option("--candidates", type=options.COUNT, metavar="N", help="Cap on proposals.")
+@options.trials
+@options.usd
+@options.minutes
 @click.option(
-    "--proposer", metavar="KIND", help="anthropic, openai, command, operators, local, self or manual."
+    "--proposer", metavar="KIND", shell_complete=options.proposers, help=f"{', '.join(options.PROPOSERS)}."
 )
-@click.option("--strategy", metavar="NAME", help="race, gepa or another; a,b,c compares several.")
+@click.option(
+    "--strategy",
+    metavar="NAME",
+    shell_complete=options.strategies,
+    help="race, gepa or another; a,b,c compares several.",
+)
 @click.option(
     "--set",
     "settings",
@@ -38,8 +51,8 @@ campaign_option = click.option("--campaign", metavar="NAME", help="Default: the 
     callback=lambda context, option, pairs: _settings(pairs),
     help="A setting of the strategy. With several strategies: NAME.KEY=VALUE.",
 )
-@click.option("--workers", type=click.IntRange(1), help="Trials that run at once.")
-@click.option("--seed", type=int, help="Seeds the search.")
+@click.option("--workers", type=options.COUNT, metavar="N", help="Trials that run at once.")
+@options.seed
 @click.option(
     "--sealed",
     type=click.Choice(["auto", "open", "keep"]),
@@ -54,7 +67,7 @@ campaign_option = click.option("--campaign", metavar="NAME", help="Default: the 
     "--from-pr", type=int, metavar="N", help="Continue a pull request with its comments, and update it."
 )
 @click.option("--force", is_flag=True, help="Rerun imported tasks without asking, even with a network.")
-@publish_option
+@options.publish_tasks
 def evolve(
     resume: str | None,
     dry_run: bool,
@@ -66,23 +79,17 @@ def evolve(
     """Search for a better harness, and give a verdict on the best.
 
     Every candidate becomes a branch; your checkout is never touched. Flags override harnessgit.toml.
-
-    \b
-      harnessgit evolve --dry-run
-      harnessgit evolve --candidates 10 --usd 5
-      harnessgit evolve --strategy race,gepa,hgm
-      harnessgit evolve --resume --usd 20
     """
     from harnessgit.campaign import driver
     from harnessgit.campaign.setup import Options
     from harnessgit.cli.progress import Terminal
 
-    here, options = Path.cwd(), Options(**given)
+    here, asked = Path.cwd(), Options(**given)
     if dry_run and resume is not None:
         raise InputError(
             "--dry-run plans a new campaign", hint="`harnessgit status` shows what one has left."
         )
-    if options.finish and resume is None:
+    if asked.finish and resume is None:
         raise InputError("--finish ends a campaign that has begun", hint="Add --resume.")
     if sum(choice is not None for choice in (resume, origin, from_pr)) > 1:
         raise InputError("give only one of --resume, --from and --from-pr")
@@ -90,13 +97,13 @@ def evolve(
         from harnessgit.campaign.plan import plan
         from harnessgit.cli.results import print_plan
 
-        planned = plan(here, options, os.environ)
+        planned = plan(here, asked, os.environ)
         return Answer(planned, lambda: print_plan(planned))
     with Terminal() as watcher:
         if resume is None:
-            name = driver.start(here, options, watcher, os.environ, _origin(origin, from_pr, watcher))
+            name = driver.start(here, asked, watcher, os.environ, _origin(origin, from_pr, watcher))
         else:
-            name = driver.resume(here, resume or None, options, watcher, os.environ)
+            name = driver.resume(here, resume or None, asked, watcher, os.environ)
         _update_pull(name, publish_tasks, watcher)
     return evolved(here, name)
 
@@ -133,7 +140,7 @@ def _update_pull(campaign: str, publish_tasks: bool, watcher: "Watcher") -> None
 
 
 @command()
-@click.argument("campaign", required=False)
+@options.campaign
 def status(campaign: str | None) -> Answer:
     """Show where a campaign stands, by default the latest."""
     return evolved(Path.cwd(), campaign)

@@ -6,12 +6,10 @@ from pathlib import Path
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, agreed, command
 
 remote_option = click.option("--remote", metavar="NAME", help="Default: origin.")
-publish_option = click.option(
-    "--publish-tasks", is_flag=True, help="Do not ask before pushing task text that the remote does not have."
-)
 
 
 def consent_for(publish_tasks: bool) -> Callable[[str], None] | None:
@@ -19,11 +17,11 @@ def consent_for(publish_tasks: bool) -> Callable[[str], None] | None:
 
 
 @command()
-@click.argument("candidate", default="best")
+@options.candidate(default="best")
 @click.option("--dry-run", is_flag=True, help="Print the pull request, and send nothing.")
 @click.option("--base", metavar="BRANCH", help="Default: the current branch, else the remote's default.")
 @remote_option
-@publish_option
+@options.publish_tasks
 def pr(candidate: str, dry_run: bool, base: str | None, remote: str | None, publish_tasks: bool) -> Answer:
     """Push a candidate, and open or update its pull request.
 
@@ -52,7 +50,7 @@ def pr(candidate: str, dry_run: bool, base: str | None, remote: str | None, publ
 @click.option("--traces", is_flag=True, help="Also traces, briefs and pinned tasks, sealed ones included.")
 @click.option("--all-branches", is_flag=True, help="Push every candidate's branch, and not only finalists'.")
 @click.option("--push/--no-push", default=True, help="Or only fetch.")
-@publish_option
+@options.publish_tasks
 def sync(remote: str | None, publish_tasks: bool, **choices: bool) -> Answer:
     """Exchange candidates and the ledger with a remote."""
     from harnessgit.cli.output import say
@@ -73,7 +71,7 @@ def sync(remote: str | None, publish_tasks: bool, **choices: bool) -> Answer:
 
 
 @command()
-@click.argument("campaign", required=False)
+@options.campaign
 @click.option(
     "--rerun", is_flag=True, help="Also measure the base and the finalist again. This runs their code."
 )
@@ -129,7 +127,7 @@ def verify(campaign: str | None, rerun: bool) -> Answer:
 
 
 @command()
-@click.argument("campaign", required=False)
+@options.campaign
 @click.option("--restore", is_flag=True, help="Bring its branches back.")
 def archive(campaign: str | None, restore: bool) -> Answer:
     """Fold a campaign's losing branches away, with nothing lost."""

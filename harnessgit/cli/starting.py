@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, command
 from harnessgit.cli.searching import evolved
 
@@ -20,7 +21,12 @@ from harnessgit.cli.searching import evolved
 @click.option("--expected", metavar="COLUMN", help="The column with the right answer.")
 @click.option("--edit", metavar="GLOB", multiple=True, help="What a candidate may change. Can be repeated.")
 @click.option("--grader", metavar="KIND", help="exact, contains, regex, number, or your own MODULE:FUNCTION.")
-@click.option("--proposer", metavar="KIND", help="anthropic, openai, operators or manual.")
+@click.option(
+    "--proposer",
+    metavar="KIND",
+    shell_complete=options.proposers,
+    help="anthropic, openai, operators or manual.",
+)
 @click.option(
     "--try/--no-try", "try_it", default=True, help="Run the agent on four tasks, up to three times."
 )
@@ -73,7 +79,11 @@ def doctor(write: bool) -> Answer:
 @command()
 @click.argument("example", default="router")
 @click.option(
-    "--output", "-o", type=Path, metavar="FOLDER", help="Where to put it. Default: a temporary folder."
+    "--output",
+    "-o",
+    type=options.PATH,
+    metavar="FOLDER",
+    help="Where to put it. Default: a temporary folder.",
 )
 def demo(example: str, output: Path | None) -> Answer:
     """Copy an example into a new repo, and evolve it if that is free.

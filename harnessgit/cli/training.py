@@ -7,44 +7,44 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harnessgit.cli import options
 from harnessgit.cli.common import Answer, command
 from harnessgit.errors import InputError
 
 if TYPE_CHECKING:
     from harnessgit.learn.state import Estimate, Training
 
-POSITIVE = click.FloatRange(0, 1e9, min_open=True)
-AMOUNT = click.FloatRange(0, 1e9)
-held_out_option = click.option(
-    "--held-out",
-    type=click.IntRange(0),
-    metavar="N",
-    help="Keep the newest N campaigns out of training. By default one in five.",
-)
-
 
 @command()
-@click.option("--model", metavar="NAME", help="To start from: a name on the Hugging Face hub, or a folder.")
 @click.option(
-    "--output", "-o", type=Path, required=True, metavar="PATH", help="A new folder for the adapters."
+    "--base-model", "model", metavar="NAME", help="To start from: a name on Hugging Face, or a folder."
+)
+@click.option(
+    "--output", "-o", type=options.PATH, required=True, metavar="PATH", help="A new folder for the adapters."
 )
 @click.option("--resume", is_flag=True, help="Go on with the training in that folder.")
-@held_out_option
+@options.held_out
 @click.option("--epochs", type=click.IntRange(0), metavar="N", help="Of SFT: 3. With 0 it is skipped.")
 @click.option("--steps", type=click.IntRange(0), metavar="N", help="Of GRPO: 100. With 0 it is skipped.")
-@click.option("--learning-rate", type=POSITIVE, metavar="X", help="Of SFT: 0.0003. GRPO has a tenth of it.")
+@click.option(
+    "--learning-rate", type=options.POSITIVE, metavar="X", help="Of SFT: 0.0003. GRPO has a tenth of it."
+)
 @click.option(
     "--reward", type=click.Choice(["harness-r1", "harness-learning", "evo2"]), help="By default the first."
 )
-@click.option("--invalid-penalty", type=AMOUNT, metavar="X", help="Taken from an invalid edit's reward: 0.")
-@click.option("--cost-penalty", type=AMOUNT, metavar="X", help="Taken for each dollar added to a trial: 0.")
+@click.option(
+    "--invalid-penalty", type=options.AMOUNT, metavar="X", help="Taken from an invalid edit's reward: 0."
+)
+@click.option(
+    "--cost-penalty", type=options.AMOUNT, metavar="X", help="Taken for each dollar added to a trial: 0."
+)
 @click.option("--group", type=click.IntRange(2, 256), metavar="N", help="Replies to each brief in GRPO: 8.")
 @click.option("--batch", type=click.IntRange(1), metavar="N", help="Tasks that each edit runs: 16.")
 @click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="In one reply: 512.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", help="For a training that repeats.")
-@click.option("--trials", type=click.IntRange(1), metavar="N", help="The most runs of the harness.")
-@click.option("--usd", type=AMOUNT, metavar="X", help="The most dollars for those: 10.")
-@click.option("--minutes", type=POSITIVE, metavar="X", help="The most running time, over all resumes.")
+@options.seed
+@options.trials
+@options.usd
+@options.minutes
 def train(
     output: Path,
     resume: bool,
@@ -58,10 +58,6 @@ def train(
 
     SFT on the edits that helped comes first. Then GRPO applies the model's own edits, and runs them on dev
     tasks in the sandbox. It needs the `train` extra, and uses a GPU if there is one.
-
-    \b
-      harnessgit train --model HuggingFaceTB/SmolLM2-135M-Instruct -o proposer
-      harnessgit train -o proposer --resume --usd 20
     """
     from harnessgit.campaign.catalog import Catalog
     from harnessgit.cli.progress import Terminal
@@ -71,14 +67,14 @@ def train(
 
     require_extra("`train`")
     given = {name: value for name, value in asked.items() if value is not None}
-    if resume and (fixed := [*given, *["held_out"] * (held_out is not None)]):
+    if resume and (given or held_out is not None):
         raise InputError(
-            f"--{fixed[0].replace('_', '-')} cannot change once a training has begun",
+            "a training keeps the settings that it began with",
             hint="With --resume, give only --trials, --usd or --minutes.",
         )
     if not resume and "model" not in given:
         raise InputError(
-            "there is no model to start from", hint="Name an instruction-tuned one with --model."
+            "there is no model to start from", hint="Name an instruction-tuned one with --base-model."
         )
     with Catalog(Path.cwd()) as catalog, Terminal() as terminal:
         if resume:

@@ -57,7 +57,9 @@ def main():
     if not repo.root.exists():
         make_history(repo)
     options = (
-        ["--resume"] if output.exists() else ["--model", SMALL_MODEL, "--held-out", HELD_OUT, *RECIPE.split()]
+        ["--resume"]
+        if output.exists()
+        else ["--base-model", SMALL_MODEL, "--held-out", HELD_OUT, *RECIPE.split()]
     )
     training = json.loads(repo.run("train", "-o", output, *options, "--json", stderr=None).stdout)
     found, minutes = training["assessments"], training["seconds"] / 60

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from harnessgit.cli.app import app
+from harnessgit.cli.examples import EXAMPLES
+from tests.support import commands_page
 from tests.support.repos import AGENT, COMMENT, Toy, teach, toy_tasks
 
 
@@ -20,14 +23,49 @@ def test_help_loads_no_library_code():
     assert not {"pygit2", "rich", "msgspec", "numpy", "asyncio", "harnessgit.campaign"} & set(loaded)
 
 
-def test_every_command_has_json_and_is_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text(encoding="utf-8")
+def test_every_command_has_json_and_examples_that_parse(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("shorter.diff").touch()
     for name, command in app.commands.items():
-        options = [param for param in command.params if param.param_type_name == "option"]
-        flags = [max(option.opts, key=len) for option in options if not option.hidden]
-        assert "--json" in flags or name == "lsp"
-        row = next(line for line in manual.splitlines() if line.startswith((f"| `{name} ", f"| `{name}`")))
-        assert [flag for flag in flags if flag not in row.replace("--no-", "--") + "--json"] == [], name
+        assert any("--json" in param.opts for param in command.params) or name == "lsp"
+        for words in EXAMPLES[name]:
+            with command.make_context(name, shlex.split(words)) as context:
+                assert f"  harnessgit {name} {words}".rstrip() in command.get_help(context)
+
+
+def test_the_reference_is_made_from_the_commands():
+    assert commands_page.PAGE.read_text(encoding="utf-8") == commands_page.page()
+
+
+def test_bash_completes_commands_flags_campaigns_and_candidates(evolved):
+    def completed(line):
+        script = f"""
+            eval "$(_HARNESSGIT_COMPLETE=bash_source harnessgit)"
+            COMP_WORDS=(harnessgit {line}); COMP_CWORD={len(line.split())}
+            _harnessgit_completion harnessgit; echo "${{COMPREPLY[@]}}"
+        """
+        env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        return subprocess.check_output(["bash", "-c", script], cwd=evolved.root, env=env, text=True).split()
+
+    assert completed("ev") == ["eval", "evolve"]
+    assert completed("evolve --proposer o") == ["openai", "operators"]
+    assert completed(f"status {evolved.campaign[:3]}") == [evolved.campaign]
+    assert completed(f"show {evolved.campaign}/") == [f"{evolved.campaign}/{number}" for number in range(5)]
+
+
+def test_windows_is_told_to_use_wsl():
+    script = "import sys; from harnessgit.cli import main; sys.platform = 'win32'; main()"
+    assert (
+        "Run it in WSL"
+        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    )
+
+
+def test_status_knows_what_became_of_the_finalist(evolved):
+    assert "harnessgit accept" in evolved.run("status").stdout
+    evolved.run("accept")
+    assert evolved.json("status")["best"]["state"] == "accepted"
+    assert "harnessgit accept" not in evolved.run("status").stdout
 
 
 def test_log_draws_the_lineage(evolved):
@@ -138,4 +176,6 @@ def test_a_person_can_be_the_proposer(toy):
     "words", [["--usd", "-1"], ["--usd", "nan"], ["--workers", "0"], ["--strategy", "rase"], ["--finish"]]
 )
 def test_a_bad_flag_is_wrong_usage(toy, words):
-    assert toy.error("evolve", *words).startswith("Usage: " if "--workers" in words else "error: ")
+    assert toy.error("evolve", *words).startswith(
+        "Usage: " if words[0] in ("--workers", "--usd") else "error: "
+    )

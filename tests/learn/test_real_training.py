@@ -55,9 +55,11 @@ def test_a_model_learns_an_edit_within_a_budget_resumes_and_then_proposes_it(tmp
         toy.run("evolve", "--sealed", "keep")
     toy.env, before = with_train_extra(), toy.git("branch", "--all")
     recipe = "--held-out 1 --epochs 14 --learning-rate 0.002 --steps 2 --group 2 --max-tokens 40 --seed 1"
-    first = toy.json("train", "--model", SMALL_MODEL, "-o", "small", *recipe.split(), "--minutes", 0.001)
+    first = toy.json("train", "--base-model", SMALL_MODEL, "-o", "small", *recipe.split(), "--minutes", 0.001)
     assert (first["stopped"], first["trained"]) == ("minutes", [])
-    assert "--resume goes on" in " ".join(toy.error("train", "--model", SMALL_MODEL, "-o", "small").split())
+    assert "--resume goes on" in " ".join(
+        toy.error("train", "--base-model", SMALL_MODEL, "-o", "small").split()
+    )
     done = toy.json("train", "-o", "small", "--resume", "--minutes", 20)
     assert (done["stopped"], done["trained"]) == (None, ["sft", "grpo"])
     gains = {stage: found["gain"]["mean"] for stage, found in done["assessments"].items()}

@@ -25,7 +25,7 @@ def test_an_installed_copy_evolves_a_harness_in_another_environment(toy, tmp_pat
     monkeypatch.setenv("HOME", INSTALLERS_HOME["HOME"])  # for pip's settings
     monkeypatch.delenv("XDG_CONFIG_HOME")
     if source == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", PROJECT)
+        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", PROJECT)  # by way of the sdist
         package = next((tmp_path / "dist").glob("*.whl"))
     elif (PROJECT / ".git").exists():
         package = f"git+{PROJECT.as_uri()}"

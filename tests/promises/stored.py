@@ -1,0 +1,66 @@
+"""A repo as a release stored it. When the format gets a new number: python -m tests.promises.stored
+
+That adds a bundle and what it must read as. Those of earlier formats never change.
+"""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from harnessgit.store.ledger import FORMAT
+from tests.support.repos import COMMENT, Folder, Toy, teach
+
+HERE = Path(__file__).parent
+RUN = [{"role": "user", "content": "echo logged"}, {"role": "assistant", "content": "logged"}]
+
+
+def make_repo(top):
+    """With one `improved` campaign, and nothing in git that names this machine."""
+    toy = Toy(top).script(teach("upper"), COMMENT, "sys.exit(1)", teach("reverse"))
+    (toy.top / "proposer.py").rename(toy.root / "proposer.py")
+    toy.git("config", "user.name", "Test")
+    toy.git("config", "user.email", "test@example.com")
+    toy.configure(proposer={"command": ["python3", "proposer.py"]}).git("add", "--all")
+    toy.git("commit", "--quiet", "--amend", "--no-edit")
+    toy.write("../runs.jsonl", json.dumps(RUN)).run("evolve")
+    return toy
+
+
+def unpack(bundle, top):
+    repo = Folder(top)
+    repo.git("init", "--quiet", "--initial-branch=main")
+    repo.git("fetch", "--quiet", "--update-head-ok", str(bundle), "refs/*:refs/*")
+    repo.git("reset", "--quiet", "--hard")
+    return repo
+
+
+def main():
+    bundle = HERE / f"format-{FORMAT}.bundle"
+    assert not bundle.exists(), "A stored format never changes."
+    os.environ["GIT_CONFIG_GLOBAL"] = os.devnull
+    with tempfile.TemporaryDirectory() as top:
+        toy = make_repo(top)
+        first = toy.json("status")["campaign"]
+        for words in (
+            "eval",
+            "ablate",
+            "matrix --model other",
+            "reject 2 --reason Idle",
+            "accept",
+            "rollback --reason Slow",
+            "archive",
+            "import ../runs.jsonl",
+            "unseal test-0",
+        ):
+            toy.run(*words.split())
+        toy.write("notes.md", "Later work\n").commit().run("rebase", f"{first}/1", "--no-measure")
+        toy.git("bundle", "create", "--quiet", str(bundle), "--all")
+        readings = ["log", "status", f"status {first}", f"show {first}/4", f"trace {first}/4 dev-2"]
+        readings += [f"diff {first}/4", "trace imported", "verify"]
+        read = {words: toy.json(*words.split()) for words in readings}
+        bundle.with_suffix(".json").write_text(f"{json.dumps(read)}\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
