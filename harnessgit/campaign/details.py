@@ -1,5 +1,6 @@
 """One candidate in depth: what it changed and why, what that did to each task, and its traces."""
 
+import re
 from collections import defaultdict
 from statistics import fmean
 
@@ -68,7 +69,8 @@ class _Named(msgspec.Struct):
 def details(catalog: Catalog, history: History, candidate: Candidate) -> Details:
     repo, note, line = catalog.repo, catalog.note(candidate), history.lineage(candidate.number)
     trials = [trial for trial in trials_of(catalog, history, candidate) if trial.score is not None]
-    costs = [trial.full_usd for trial in trials if trial.full_usd is not None]
+    is_seen = any(trial.full_usd is not None for trial in trials)
+    costs = [trial.cost for trial in trials if is_seen and trial.cost is not None]
     is_here = candidate.number and candidate.tree and repo.has(candidate.tree)
     row = rows(catalog, history)[candidate.number]
     return Details(
@@ -133,10 +135,16 @@ def flips(catalog: Catalog, history: History, old: Candidate, new: Candidate) ->
                 after=fmean(mean_score(after[task]) for task in shared),
                 fixed=len(fixed),
                 broken=len(broken),
-                fixed_ids=sorted(filter(None, (task_id(catalog.repo, trial) for trial in fixed))),
-                broken_ids=sorted(filter(None, (task_id(catalog.repo, trial) for trial in broken))),
+                fixed_ids=_ids(catalog.repo, fixed),
+                broken_ids=_ids(catalog.repo, broken),
             )
     return found
+
+
+def _ids(repo: Repo, trials: list[Trial]) -> list[str]:
+    """`task-9` before `task-10`."""
+    names = filter(None, (task_id(repo, trial) for trial in trials))
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(20), name))
 
 
 def diff(catalog: Catalog, version: Version, other: Version | None, parent: bool) -> str:

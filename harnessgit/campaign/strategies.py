@@ -26,6 +26,7 @@ def new_search(project: Project, **fields: Any) -> Search:
     return Search(
         lowest=config.grader.lowest,
         highest=config.grader.range[1],
+        pass_score=config.grader.pass_score,
         tags={task.key: task.tags for task in project.tasks if task.split != "test"},
         must_pass=tuple(task.key for task in project.must_pass if task.split != "test"),
         gates=config.gates,

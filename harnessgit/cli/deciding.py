@@ -33,7 +33,8 @@ def accept(candidate: str, commit: bool, force: bool) -> Answer:
 
     with Catalog(Path.cwd()) as catalog:
         history, found = library.edited(catalog, candidate)
-        if not force and (doubt := library.doubt(catalog, history, found)):
+        doubt = library.doubt(catalog, history, found)
+        if doubt and not force and not library.is_here(catalog, history, found):
             agreed(doubt, "Accept it all the same?", "--force")
         return _answer(library.accept(catalog, history, found, commit))
 

@@ -41,6 +41,7 @@ def print_status(status: Status) -> None:
     rows += [("retries", said) for said in filter(None, [what_retries_do(status)])]
     rows += [(("warning", "yellow"), warning) for warning in status.warnings]
     time = duration(60 * (spent.minutes or 0))
+    rows += [("campaign", status.campaign)] * (not best)  # otherwise its branch says so
     rows.append(("spent", f"{work}, {dollars(spent.usd)}, {time}{ending}"))
     rows += [("next", step) for step in filter(None, [_next_step(status)])]
     columns(rows)
@@ -76,6 +77,8 @@ def _next_step(status: Status) -> str | None:
     if status.best.state != "finalist":
         return f"{status.best.id} was {status.best.state}; `harnessgit evolve` starts another campaign"
     look = f"`harnessgit show {status.best.id}` and `harnessgit diff {status.best.id}` to review it"
+    if status.verdict == "unproven":
+        return f"{look}. If you trust it, `harnessgit pr` opens a draft, and `harnessgit accept --force` takes it"
     land = f", then `harnessgit accept {status.best.id}` or `harnessgit pr {status.best.id}`"
     return look + land * (status.verdict == "improved")
 
@@ -97,7 +100,7 @@ def print_plan(plan: "Plan") -> None:
                 "caps",
                 ", ".join(map(str, filter(None, [*caps, budget.minutes and f"{budget.minutes:g} min"]))),
             ),
-            ("expected", f"up to {expected.trials:,} trials ({plan.sealed_trials:,} sealed), {cost}, {time}"),
+            ("expected", f"about {expected.trials:,} trials ({plan.sealed_trials:,} sealed), {cost}, {time}"),
             ("can show", plan.power),
             *((("warning", "yellow"), warning) for warning in plan.warnings),
         ]

@@ -105,6 +105,9 @@ class Grader(Table, frozen=True, kw_only=True):
         Words, doc("Globs of the grader's other files. They are hidden and pinned with it.")
     ] = ()
     range: Annotated[tuple[float, float], doc("The lowest and highest score. `inf` is allowed.")] = (0, 1)
+    pass_score: Annotated[
+        float | None, doc("From this score up, a brief does not call a task a failure. Unset: the highest.")
+    ] = None
     failed_score: Annotated[
         float | None, doc("The score of a failed trial, where the range has no lowest one.")
     ] = None
@@ -128,6 +131,8 @@ class Grader(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.range[0] < self.range[1]:
             raise ValueError("range must go from a lower score to a higher one")
+        if not self.range[0] < self.passing <= self.range[1]:
+            raise ValueError("pass_score must be above the lowest score, and at most the highest")
         if math.isinf(self.range[0]) != (self.failed_score is not None):
             raise ValueError("failed_score is needed when, and only when, range starts at -inf")
         given = [key for key in ("entry", "command") if getattr(self, key)]
@@ -175,6 +180,10 @@ class Grader(Table, frozen=True, kw_only=True):
             if self.kind in JUDGES
             else self
         )
+
+    @property
+    def passing(self) -> float:
+        return self.range[1] if self.pass_score is None else self.pass_score
 
     @property
     def lowest(self) -> float:

@@ -153,6 +153,12 @@ def usage(pairs: Sequence[Pair], measure: Callable[[Trial], float | None]) -> li
     return found if found and len(found) / len(scored) >= ENOUGH else []
 
 
+def spending(pairs: Sequence[Pair]) -> list[Usage]:
+    """A trial with no model call costs nothing. But if none made one, the calls may just not be seen."""
+    is_seen = any(trial.full_usd is not None for pair in pairs for trial in (*pair.base, *pair.candidate))
+    return usage(pairs, lambda trial: trial.cost) if is_seen else []
+
+
 def growth(used: Sequence[Usage]) -> float | None:
     """As a share of the base's. None: it was not seen, or grew from nothing."""
     base, candidate = math.fsum(one.base for one in used), math.fsum(one.candidate for one in used)
@@ -161,13 +167,15 @@ def growth(used: Sequence[Usage]) -> float | None:
     return 0.0 if used and candidate == 0 else None
 
 
-def within_limit(what: str, used: Sequence[Usage], limit: float | None, form: str) -> Finding:
-    """The `cost` and `latency` gates. `form` writes one amount."""
+def within_limit(
+    what: str, used: Sequence[Usage], limit: float | None, write: Callable[[float], str]
+) -> Finding:
+    """The `cost` and `latency` gates. `write` words one amount."""
     if not used:
         return Finding("not measured", f"The {what} of a task is unknown.")
     base, candidate = mean([one.base for one in used]), mean([one.candidate for one in used])
     change = growth(used)
-    detail = f"The {what} of a task went from {form.format(base)} to {form.format(candidate)}"
+    detail = f"The {what} of a task went from {write(base)} to {write(candidate)}"
     detail += "" if change is None else f" ({change:+z.0%})"
     detail += f" over {count(len(used), 'task')}."
     if limit is None:

@@ -16,6 +16,7 @@ from harnessgit.evidence.gates import (
     regressions,
     required,
     saved,
+    spending,
     usage,
     within_limit,
 )
@@ -60,12 +61,12 @@ def judge(
     gain = None if sealed is None else within_reach(gain_of(found, bounds, look), basis)
     for_cost, margin = search.goal == "cost", search.may_lose
     saving = measure_saving(sealed, look, earlier) if for_cost and sealed else None
-    cost = usage(pairs, lambda trial: trial.cost if for_cost else trial.full_usd)
+    cost = usage(pairs, lambda trial: trial.cost) if for_cost else spending(pairs)
     time = usage(pairs, lambda trial: trial.seconds)
 
     findings = {"regressions": regressions(found, bounds, width, gates.max_broken, margin)}
-    findings["cost"] = within_limit("cost", cost, gates.max_cost_increase, "${:,.5f}")
-    findings["latency"] = within_limit("time", time, gates.max_latency_increase, "{:,.3f} s")
+    findings["cost"] = within_limit("cost", cost, gates.max_cost_increase, money)
+    findings["latency"] = within_limit("time", time, gates.max_latency_increase, "{:,.3f} s".format)
     if sealed is None:
         findings = {name: _on_val(finding) for name, finding in findings.items()}
         must_pass = [pair for pair in must_pass if pair.candidate or pair.task.split != "test"]

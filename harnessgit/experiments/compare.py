@@ -12,7 +12,7 @@ from harnessgit.edits import matcher
 from harnessgit.errors import HarnessgitError
 from harnessgit.events import Trial
 from harnessgit.evidence import Pair, choose_repeats, flips, measure_gain, pair_up, trial_noise
-from harnessgit.evidence.gates import growth, usage
+from harnessgit.evidence.gates import growth, spending, usage
 from harnessgit.evidence.pairs import ENOUGH, scores
 from harnessgit.project import Project
 from harnessgit.records import Task
@@ -108,7 +108,7 @@ def compare(
         fixed=[task.id for task in fixed],
         broken=[task.id for task in broken],
         broken_must_pass=lost,
-        cost_change=growth(usage(pairs, lambda trial: trial.full_usd)),
+        cost_change=growth(spending(pairs)),
         latency_change=growth(usage(pairs, lambda trial: trial.seconds)),
         caveats=_caveats(versions),
         range=bounds,

@@ -53,7 +53,7 @@ def choose(
         )
     parts, (rows, needed) = divide(catalog, 0 if candidate else held_out), FORMATS[format]
     if target:
-        rows, needed = partial(target_rows, seen=set()), "a dev run with the top score"
+        rows, needed = partial(target_rows, seen=set()), "a dev run that passed"
     if candidate:
         history, found = catalog.candidate(candidate)
         if why := parts.left_out.get(history.name):

@@ -8,6 +8,7 @@ from statistics import fmean
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.history import History
 from harnessgit.campaign.imported import splits_by_input
+from harnessgit.campaign.landings import decisions
 from harnessgit.edits.compact import quoted_lines, write_compact
 from harnessgit.errors import InputError
 from harnessgit.events import Candidate
@@ -27,6 +28,7 @@ class Lesson:
     failures: tuple[str, ...]  # ids of the dev tasks that the brief shows
     patch: str | None  # None: it has no edit that a compact patch can say from what the brief shows
     gain: float | None  # over its parent, on the dev and val tasks that both ran
+    was_kept: bool  # by the search, and no person turned it down
 
 
 class Past:
@@ -53,6 +55,8 @@ class Past:
         """Most proposers read the full brief, so the compact one is made anew from the same facts."""
         project, material = self.project, Material(self.project, self.results)
         keys = {task.id: task.key for task in project.splits["dev"]}
+        decided = decisions(project.repo, self.history)
+        refused = {number for number, action in decided.items() if action in ("rejected", "rolled back")}
         for child in self.history.candidates:
             if len(child.parents) != 1:  # the base, or a merge
                 continue
@@ -69,6 +73,7 @@ class Past:
                 tuple(case.id for case in failures),
                 self._patch(parent, child, brief),
                 self._gain(parent, child),
+                self.history.standings.get(child.number) == "kept" and child.number not in refused,
             )
 
     def _patch(self, parent: Candidate, child: Candidate, brief: Messages) -> str | None:

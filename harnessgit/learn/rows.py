@@ -13,7 +13,7 @@ def sft_rows(past: Past) -> Iterator[Row]:
     """For each brief, the edit that helped most, if any helped."""
     best: dict[str, Lesson] = {}
     for lesson in sorted(_measured(past), key=_gain, reverse=True):
-        if _gain(lesson) > 0:
+        if lesson.was_kept and _gain(lesson) > 0:
             best.setdefault(lesson.brief[-1]["content"], lesson)
     for one in sorted(best.values(), key=lambda lesson: lesson.number):
         yield {"campaign": past.name, "candidate": one.number, "prompt": one.brief, "completion": _said(one)}

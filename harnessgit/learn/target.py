@@ -16,12 +16,12 @@ from harnessgit.store import read_trace
 
 def target_rows(past: Past, seen: set[str], only: int | None = None) -> Iterator[Row]:
     """`seen` has the conversations that are written already. `only` is one candidate's number."""
-    top = past.project.config.grader.range[1]
+    passing = past.project.config.grader.passing
     for candidate in past.history.candidates:
         if candidate.fault or only not in (None, candidate.number):
             continue
         for trial in sorted(past.results.of(candidate.tree, "dev"), key=lambda one: (one.task, one.repeat)):
-            if trial.score is not None and trial.score >= top:
+            if trial.score is not None and trial.score >= passing:
                 for row in _conversations(read_trace(past.project.repo, trial)):
                     # Ids of tool calls are drawn afresh each run, so they are not in the messages.
                     if (key := digest(row)) not in seen:

@@ -4,6 +4,8 @@ import os
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+import msgspec
+
 from harnessgit.config import FILE_NAME, Config, find_config, parse_config
 from harnessgit.edits import Surface, escape_glob, matcher
 from harnessgit.errors import InputError
@@ -77,6 +79,12 @@ class Project:
         }
         # The user's own grader runs on the base and may import anything there, and a preference is over it.
         needs_base = grader.entry or grader.command or grader.kind == "preference"
+        # Defaults are left out, so that a key which a later release adds changes no stored hash.
+        scoring = {
+            key.name: getattr(grader, key.name)
+            for key in msgspec.structs.fields(grader)
+            if getattr(grader, key.name) != key.default and key.name != "pass_score"
+        }
         return digest(
             [
                 [
@@ -87,7 +95,7 @@ class Project:
                     self.config.tasks.hide,
                     self.folder,
                 ],
-                [grader, files, self.base_tree if needs_base else ""],
+                [scoring, files, self.base_tree if needs_base else ""],
                 [run.timeout, run.sandbox, run.image, run.dockerfile, run.network, run.mounts, run.isolate],
                 [run.memory_mb, run.processes, run.python, run.env, run.env_file],
             ]

@@ -1,6 +1,7 @@
 """A proposer that is any program. It runs in the scratch copy, and what it changed there is the proposal."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from harnessgit.execution import bubblewrap_works, run_proposer_command
 from harnessgit.proposers.job import Job, Proposal
 from harnessgit.runner import Site
 
+INTERPRETER = re.compile(r"(^|/)(python[\d.]*|node|bash|sh)$")
 MAX_REPORT_BYTES = 1_000_000
 # These would lead it, or the git that it runs, back to the user's checkout.
 LEADING_HOME = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "OLDPWD")
@@ -40,6 +42,12 @@ class CommandProposer:
             project.root / program
         ):
             raise InputError(f"[proposer] command: {program} was not found, or is not executable")
+        script = "".join(self.command[1:2])
+        is_script = re.fullmatch(r"[\w./-]{1,240}\.(py|sh|[cm]?js|ts)", script) and INTERPRETER.search(
+            program
+        )
+        if is_script and not (project.root / script).exists():
+            raise InputError(f"[proposer] command: there is no {script} in {project.root}")
         self.confined = project.config.run.sandbox != "process" and bubblewrap_works()
 
     def propose(self, job: Job) -> Proposal:

@@ -25,7 +25,7 @@ class Case:
     output: Any
     score: float
     feedback: str
-    passed: bool  # it got the top score
+    passed: bool  # it got the top score, or [grader] pass_score
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,6 @@ class Material:
     def _case(self, trial: Trial) -> Case:
         trace = read_trace(self.project.repo, trial)
         score = trial.score or 0.0
-        passed = score >= self.project.config.grader.range[1]
+        passed = score >= self.project.config.grader.passing
         feedback = trace.feedback or trace.error
         return Case(trace.task, trace.input, trace.expected, trace.output, score, feedback, passed)

@@ -7,7 +7,7 @@ from harnessgit.campaign.landings import Landing, common_start, decisions, landi
 from harnessgit.campaign.reviews import record_review
 from harnessgit.campaign.views import View, status
 from harnessgit.errors import HarnessgitError, InputError
-from harnessgit.events import Candidate
+from harnessgit.events import Candidate, Reviewed
 from harnessgit.records import SPLITS
 from harnessgit.store import Conflict, Repo, apply_tree, candidate_trailers, message, score_trailer
 
@@ -50,6 +50,12 @@ def doubt(catalog: Catalog, history: History, candidate: Candidate) -> str | Non
     return None if result.verdict == "improved" else f"{name} is {result.verdict}: {headline(result)}"
 
 
+def is_here(catalog: Catalog, history: History, candidate: Candidate) -> bool:
+    return any(
+        one.candidate == candidate.number and not one.undone_by for one in landings(catalog.repo, history)
+    )
+
+
 def accept(catalog: Catalog, history: History, candidate: Candidate, commit: bool = True) -> Decided:
     repo, name = catalog.repo, f"{history.name}/{candidate.number}"
     if commit and (branch := repo.current_branch() or "").startswith("harnessgit/"):
@@ -72,9 +78,7 @@ def accept(catalog: Catalog, history: History, candidate: Candidate, commit: boo
 
 def reject(catalog: Catalog, history: History, candidate: Candidate, reason: str) -> Decided:
     name = f"{history.name}/{candidate.number}"
-    if any(
-        one.candidate == candidate.number and not one.undone_by for one in landings(catalog.repo, history)
-    ):
+    if is_here(catalog, history, candidate):
         raise InputError(f"{name} is on this branch", hint=f"`harnessgit rollback {name}` takes it off.")
     record_review(catalog.repo, history.name, candidate.number, "rejected", reason=reason)
     return Decided(candidate=name, action="rejected", commit=None, files=[])
@@ -83,6 +87,12 @@ def reject(catalog: Catalog, history: History, candidate: Candidate, reason: str
 def rollback(catalog: Catalog, name: str | None, reason: str = "", commit: bool = True) -> Decided:
     """Revert a candidate's acceptance, by default the last one on this branch."""
     repo = catalog.repo
+    if not name and (pending := _uncommitted(catalog)):
+        raise InputError(
+            f"the last acceptance, of {pending}, was never committed on this branch",
+            hint=f"`git restore` undoes it, and `harnessgit reject {pending}` records that. "
+            "To roll back an earlier one, name it.",
+        )
     history, landing = _last_landing(catalog, name)
     candidate, name = history.candidates[landing.candidate], f"{history.name}/{landing.candidate}"
     try:
@@ -97,7 +107,7 @@ def rollback(catalog: Catalog, name: str | None, reason: str = "", commit: bool 
             f"later commits build on {name}: {conflict}",
             hint=f"Nothing was changed. To settle it by hand, run `git revert {landing.commit[:12]}`.",
         ) from None
-    subject = f"Roll back: {catalog.note(candidate).summary}"
+    subject = f"Roll back: {title(catalog, history, candidate)}"
     text = message(subject, [f"This reverts commit {landing.commit}.", reason], [("Harness-Rollback", name)])
     files = _apply(repo, tree, text if commit else None)
     undone = repo.head() if commit and files else None
@@ -135,6 +145,20 @@ def _apply(repo: Repo, tree: str, text: str | None) -> list[str]:
     if files:
         apply_tree(repo.top, tree, files, text)
     return files
+
+
+def _uncommitted(catalog: Catalog) -> str | None:
+    """The last candidate that was accepted, if that was into a work tree, as an editor does, and no further."""
+    accepted = [
+        (one.at, name, one) for name, one in catalog.index.everywhere(Reviewed) if one.action == "accepted"
+    ]
+    if not accepted:
+        return None
+    _, name, last = max(accepted, key=lambda entry: entry[0])
+    history = catalog.campaign(name)
+    stands = decisions(catalog.repo, history).get(last.candidate) == "accepted"
+    is_pending = stands and not last.commit and not landings(catalog.repo, history, [last.candidate])
+    return f"{name}/{last.candidate}" if is_pending else None
 
 
 def _last_landing(catalog: Catalog, name: str | None) -> tuple[History, Landing]:

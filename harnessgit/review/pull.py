@@ -63,9 +63,9 @@ def open_pull(
             forge.pull(history.started.pull) if history.started.pull else _existing(forge, candidate.branch)
         )
         if pull and pull.state != "open":
-            raise InputError(
-                f"{pull.url} is {pull.state}", hint="Reopen it there, or `harnessgit rebase` the candidate."
-            )
+            hint = "Reopen it there, or `harnessgit rebase` the candidate."
+            hint = "`git pull` brings it here." if pull.state == "merged" else hint
+            raise InputError(f"{pull.url} is {pull.state}", hint=hint)
         head = f"refs/heads/{pull.head if pull else candidate.branch}"
         remote.fetch(LEDGER)
         tips = remote.tips()

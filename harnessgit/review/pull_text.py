@@ -10,7 +10,7 @@ from harnessgit.campaign.headline import dollars, headline, what_retries_do, wha
 from harnessgit.campaign.history import History
 from harnessgit.campaign.views import Status, status
 from harnessgit.events import Candidate
-from harnessgit.evidence.wording import count
+from harnessgit.evidence.wording import count, money
 from harnessgit.records import Split, VerdictWord
 from harnessgit.review.accept import doubt, title
 from harnessgit.review.forges import Content
@@ -43,7 +43,8 @@ def describe(catalog: Catalog, history: History, candidate: Candidate, limit: in
     if word != "improved":
         sought = "saving at the same quality" if result.goal == "cost" else "gain"
         opening += [
-            f"**No {sought} has been shown, so this is a draft.** Judge it by reading the change.",
+            f"**No {sought} has been shown, so this is a draft.** Judge it by reading the change. "
+            "To merge it, first mark it as ready, or take the prefix off its title.",
             "",
         ]
     before = [*opening, *(_gates(result) if is_judged else ()), *_effects(catalog, history, candidate)]
@@ -92,9 +93,9 @@ def _effects(catalog: Catalog, history: History, candidate: Candidate) -> Iterat
     costs, times = [], []
     for side in sides:
         trials = [trial for trial in side if trial.task in shared and trial.score is not None]
-        paid = (trial.cost if history.started.goal == "cost" else trial.full_usd for trial in trials)
-        seen = [usd for usd in paid if usd is not None]
-        costs.append(f"${sum(seen) / len(seen):.3g}" if seen else "not seen")
+        seen = [trial.cost for trial in trials if trial.cost is not None]
+        is_seen = history.started.goal == "cost" or any(trial.full_usd is not None for trial in trials)
+        costs.append(money(sum(seen) / len(seen)) if seen and is_seen else "not seen")
         times.append(f"{sum(trial.seconds for trial in trials) / len(trials):.3g} s")
     yield f"- Cost of a task on {splits[0]}: {plain(costs[0])} before, {plain(costs[1])} after."
     yield f"- Latency: {times[0]} before, {times[1]} after.\n"

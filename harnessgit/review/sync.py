@@ -47,6 +47,7 @@ def sync(
         with Catalog(start) as catalog:
             histories = list(map(catalog.campaign, catalog.names))
             worthy = {ref for history in histories for ref in _worth_reviewing(repo, history)}
+            worthy = {ref for ref in worthy if not remote.deleted(ref)}
             branches = {
                 r: t for r, t in repo.refs(BRANCHES).items() if all_branches or r in worthy or r in tips
             }

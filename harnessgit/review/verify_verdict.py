@@ -99,7 +99,7 @@ def check_verdict(
         yield from _check_gates(history, trials, project)
         yield from _check_retries(history, trials, project)
     elif history.best:
-        unchecked["verdicts' gates other than quality, whose limits are in the pinned config"] += 1
+        unchecked["of the verdicts, for gates other than quality, whose limits are in the pinned config"] += 1
         if verdict.retry_baseline:
             unchecked["retry baselines, whose votes are in the traces"] += 1
 

@@ -54,6 +54,7 @@ class Search:
     root: int = field(init=False)  # the first incumbent
     lowest: float = 0.0  # the score of a failed trial
     highest: float = 1.0  # may be infinite
+    pass_score: float | None = None  # None: only the highest passes
     noise: float = 0.0  # the variance of a task's score between runs, from a small probe
     repeats: int = 1  # the most trials of one task that a comparison should use
     workers: int = 1  # trials that can run at once
@@ -112,6 +113,9 @@ class Search:
             return None
         scores = [result.score for result in results.values() if result.score is not None]
         return math.fsum(scores) / len(scores) if scores else None
+
+    def passes(self, score: float | None) -> bool:
+        return score is not None and score >= (self.highest if self.pass_score is None else self.pass_score)
 
     def trials(self, candidate: int, tasks: Iterable[str]) -> list[Result]:
         """All that a candidate has had on these tasks, but the void ones."""

@@ -34,6 +34,7 @@ from harnessgit.starting.tryout import Tryout
 from harnessgit.store import Index, Repo, uncommitted
 
 MINUTES = 60
+GRADER_FILES = ("grade.py", "grader.py", "grading.py", "scorer.py", "scoring.py")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,7 +186,7 @@ def _agent(root: Path, committed: list[str], columns: list[str], hints: Hints) -
 def _grader(root: Path, files: list[str], tasks: FoundTasks, hints: Hints) -> dict[str, Any]:
     if hints.grader:
         return {"kind": "python", "entry": hints.grader} if ":" in hints.grader else {"kind": hints.grader}
-    for path in (name for name in files if Path(name).name in ("grade.py", "grader.py", "scorer.py")):
+    for path in (name for name in files if Path(name).name in GRADER_FILES):
         for node in parse(root, path).body:
             if isinstance(node, Function) and node.name in ("score", "grade"):
                 return {"kind": "python", "entry": f"{path if '/' in path else path[:-3]}:{node.name}"}

@@ -47,12 +47,13 @@ class Tryout:
         pairs = [
             (ours, min(both, key=_standing)) for ours, both in zip(self.traces, self.unconfined, strict=False)
         ]
-        # Where a model answers, one lower score may well be luck.
+        # Where a model answers, one lower score may well be luck. For the same output it is the grader's.
         is_steady = not any(first.output != second.output for first, second in self.unconfined)
         return [
             (ours, theirs)
             for ours, theirs in pairs
-            if _standing(ours) < _standing(theirs) and (ours.state != "graded" or is_steady)
+            if _standing(ours) < _standing(theirs)
+            and (ours.state != "graded" or (is_steady and ours.output != theirs.output))
         ]
 
     def without_sandbox(self) -> "Tryout":

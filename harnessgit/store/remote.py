@@ -52,11 +52,20 @@ class Remote:
     def fetched(self, ref: str) -> str | None:
         return self.repo.resolve(self._mirrored(ref))
 
+    def deleted(self, branch: str) -> bool:
+        """Whether it had this branch and dropped it, as a forge does after a merge."""
+        return bool(self.repo.resolve(self._gone(branch.removeprefix(BRANCHES))))
+
     def fetch(self, *prefixes: str, timeout: float | None = None) -> list[str]:
         """Take in the remote's refs that start so. Returns ours that changed."""
         # With a star, a ref that the remote does not have is no error.
         specs = [f"+{prefix}*:{self._mirrored(prefix)}*" for prefix in prefixes]
+        branches = self.repo.refs(self._mirrored(BRANCHES)) if BRANCHES in prefixes else {}
         git(self.repo.top, "fetch", *QUIET, "--prune", "--", self.name, *specs, timeout=timeout)
+        for copy, tip in branches.items():
+            if not self.repo.resolve(copy):
+                gone = self._gone(copy.removeprefix(self._mirrored(BRANCHES)))
+                self.repo.move(gone, self.repo.resolve(gone), tip)
         changed = []
         with self.repo.exclusive():
             # The ledger goes last, so that it names nothing that is not here yet.
@@ -98,6 +107,9 @@ class Remote:
 
     def _mirrored(self, ref: str) -> str:
         return self._mirror + ref.removeprefix("refs/")
+
+    def _gone(self, name: str) -> str:
+        return f"{self._mirror}gone/{name}"
 
     def _take(self, ref: str, ours: str | None, theirs: str) -> None:
         repo = self.repo

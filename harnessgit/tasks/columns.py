@@ -43,6 +43,8 @@ def guess_columns(rows: Sequence[Mapping[str, Any]]) -> tuple[str | None, str | 
         given = max(others, key=lengths.__getitem__)
         others.remove(given)
     if expected is None:
-        others = [name for name in others if fold(name).startswith("expected")] or others
+        # Such as `Expected result` and `Correct answer`.
+        likely = re.compile(r"expected|(correct|right|true|gold)_")
+        others = [name for name in others if likely.match(fold(name))] or others
         expected = others[0] if len(others) == 1 else None
     return given, expected

@@ -102,3 +102,8 @@ def test_a_tool_loop_is_one_conversation_and_a_separate_call_another(tmp_path):
     assert loop["messages"][1]["tool_calls"][0]["function"] == {"name": "split", "arguments": {"place": 1}}
     assert json.loads(loop["tools"])[0]["function"]["parameters"] == {"type": "object"}
     assert [message["role"] for message in other["messages"]] == ["system", "user", "assistant"]
+
+
+def test_an_edit_that_a_person_turned_down_is_not_taught(evolved):
+    evolved.run("reject", "4", "--reason", "It is a hack")
+    assert [row["candidate"] for row in rows(evolved, "sft")] == [1]

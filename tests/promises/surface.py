@@ -30,8 +30,8 @@ RUNS = """
     | pr --dry-run | eval | compare HEAD best | ablate --dry-run | ablate --no-smaller
     | matrix --model other --dry-run | matrix --model other | archive | archive --restore
     | export --format csv -o - | export --format csv -o ../runs.csv | export --format sft -o ../sft.jsonl
-    | import ../runs.jsonl | sync --publish-tasks | reject 2 | accept | blame agent.py
-    | rebase 1 --no-measure
+    | import ../runs.jsonl | sync --publish-tasks | reject 2 | accept 1 --force | blame agent.py
+    | rebase best --no-measure
     | evolve --resume --sealed keep | rollback | bisect HEAD~1 --dry-run | bisect HEAD~1
     | evolve --dry-run | doctor | brief | propose -m Edit --patch ../edit.diff
     | unseal test-0 | demo agent -o ../demo | init --force --no-try | show nothing

@@ -53,7 +53,7 @@ class Briefing:
         self._shown.update(focus)
         self._led.update((parent, task) for task in focus)
         ran = (task for task in search.results[parent] if task in self._dev)
-        passed = {(parent, task) for task in ran if search.mean(parent, task) == search.highest}
+        passed = {(parent, task) for task in ran if search.passes(search.mean(parent, task))}
         self._passes.update(task for _, task in passed - self._passed)
         self._passed |= passed
         return focus

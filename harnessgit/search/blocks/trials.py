@@ -40,12 +40,12 @@ def measure_again(search: Search, candidate: int, tasks: Iterable[str]) -> Steps
 
 
 def failures(search: Search, candidate: int, tasks: Sequence[str]) -> list[str]:
-    """The measured tasks that fell short of the top score, worst first."""
+    """The measured tasks that did not pass, worst first."""
     known = search.results[candidate]
     means = {
         task: mean for task in tasks if task in known and (mean := search.mean(candidate, task)) is not None
     }
-    return sorted((task for task in means if means[task] < search.highest), key=means.__getitem__)
+    return sorted((task for task in means if not search.passes(means[task])), key=means.__getitem__)
 
 
 def score(search: Search, candidate: int, tasks: Iterable[str]) -> float:

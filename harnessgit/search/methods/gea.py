@@ -58,7 +58,7 @@ def ranks(scores: Sequence[float], novelties: Sequence[float]) -> list[float]:
 
 def _experience(search: Search, parent: int, other: int, focus: dict[int, tuple[str, ...]]) -> str:
     """First its passes of what the parent fails, then its own failures."""
-    passed = [task for task in focus[parent] if search.mean(other, task) == search.highest]
+    passed = [task for task in focus[parent] if search.passes(search.mean(other, task))]
     runs = [blocks.run_text(search, other, task) for task in [*passed, *focus[other]][:RUNS]]
     score = blocks.score(search, other, search.val)
     head = f"### Agent {other}, which scores {score:.3g}\n\nHow it differs from you:\n"

@@ -106,7 +106,7 @@ def _guidance(search: Search, parent: int, groups: list[list[Label]], turn: int,
             f"- {1 + len(others)} failed with {short(first.cause, 300)}. "
             f"Mechanism ({first.status}): {short(first.mechanism, 300)}.{mark}"
         )
-    if good := [task for task in dev if search.mean(parent, task) == search.highest][:PRESERVED]:
+    if good := [task for task in dev if search.passes(search.mean(parent, task))][:PRESERVED]:
         lines += ["\nIt passes tasks like these, and must go on passing them.\n"]
         lines += [blocks.task_text(search, task) for task in good]
     return "\n".join(lines)
