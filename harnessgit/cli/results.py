@@ -78,7 +78,7 @@ def _next_step(status: Status) -> str | None:
         return f"{status.best.id} was {status.best.state}; `harnessgit evolve` starts another campaign"
     look = f"`harnessgit show {status.best.id}` and `harnessgit diff {status.best.id}` to review it"
     if status.verdict == "unproven":
-        return f"{look}. If you trust it, `harnessgit pr` opens a draft, and `harnessgit accept --force` takes it"
+        return f"{look}. If you trust it: `harnessgit pr` for a draft, or `harnessgit accept --force`"
     land = f", then `harnessgit accept {status.best.id}` or `harnessgit pr {status.best.id}`"
     return look + land * (status.verdict == "improved")
 

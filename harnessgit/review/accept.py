@@ -148,7 +148,7 @@ def _apply(repo: Repo, tree: str, text: str | None) -> list[str]:
 
 
 def _uncommitted(catalog: Catalog) -> str | None:
-    """The last candidate that was accepted, if that was into a work tree, as an editor does, and no further."""
+    """The last one accepted, if that was into a work tree, as an editor does, and went no further."""
     accepted = [
         (one.at, name, one) for name, one in catalog.index.everywhere(Reviewed) if one.action == "accepted"
     ]

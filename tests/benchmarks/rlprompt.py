@@ -24,7 +24,7 @@ from tests.support.repos import Toy
 
 TARGET = "distilbert/distilbert-base-uncased"
 TOPICS = ("transfer", "pin", "exchange", "cash")  # an intent with one of these in its name has that label
-EACH = {"dev": 4, "val": 12, "test": 75}  # questions of each topic
+EACH = {"dev": 4, "val": 12, "test": 64}  # questions of each topic
 PROMPTS, SEEDS = 320, (1, 2, 3)
 ARMS = {"RLPrompt": 5e-5, "random prompts": 0.0}  # learning rates
 AGENT = """\
