@@ -58,6 +58,10 @@ class History:
             self.apply(event)
 
     def apply(self, event: AnyEvent) -> None:
+        if any(not 0 <= number < len(self.candidates) for number in _candidates_in(event)):
+            raise HarnessgitError(
+                f"the ledger of {self.name} names a candidate before it has one", hint="It was altered."
+            )
         match event:
             case Budgeted():  # the first event of every run
                 if event != self.budget and not self.look:
@@ -138,3 +142,15 @@ class History:
         if self.best and number == self.best.number:
             return "finalist" if self.ended else "incumbent"
         return self.candidates[number].fault or (self.standings.get(number, "pending") if number else "base")
+
+
+def _candidates_in(event: AnyEvent) -> tuple[int, ...]:
+    """The earlier ones that it speaks of. A ledger may come from anyone who can push."""
+    match event:
+        case Candidate():
+            return event.parents
+        case Decided() | Reviewed() | Ablated() | Transferred():
+            return (event.candidate,)
+        case Stopped(finalist=int(number)):
+            return (number,)
+    return ()

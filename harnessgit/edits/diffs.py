@@ -68,7 +68,7 @@ def _parse(text: str) -> list["PatchedFile"]:
     lines = [decode(line) for line in split_lines(encode(text.removesuffix("\n") + "\n"))]
     try:
         patches = list(PatchSet(lines))
-    except UnidiffParseError as error:
+    except (UnidiffParseError, ValueError) as error:  # the second, for a number that is too long
         raise EditError(f"the diff cannot be read: {str(error).strip()[:200]}", hint=_FORMAT_HINT) from None
     # unidiff takes what it cannot place for commentary, which would apply a part of the edit.
     placed = {line.diff_line_no for patch in patches for hunk in patch for line in hunk}

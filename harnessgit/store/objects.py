@@ -1,8 +1,10 @@
 """Reading git's objects and refs."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import TypeVar
 
 import pygit2
 from pygit2.enums import FileMode, SortMode
@@ -11,6 +13,8 @@ from harnessgit.errors import HarnessgitError, InputError
 from harnessgit.records import Change, Entry, File, Snapshot
 
 TREE = int(FileMode.TREE)
+OBJECT_ID = re.compile("[0-9a-f]{40}")
+Kind = TypeVar("Kind", pygit2.Blob, pygit2.Commit, pygit2.Tree)
 
 
 class Objects:
@@ -38,16 +42,11 @@ class Objects:
 
     def has(self, oid: str) -> bool:
         with self._lock:
-            return oid in self._git
+            return bool(OBJECT_ID.fullmatch(oid)) and oid in self._git
 
     def read(self, blob: str) -> bytes:
         with self._lock:
-            try:
-                return self._git[blob].peel(pygit2.Blob).data
-            except KeyError:
-                raise _missing(blob) from None
-            except pygit2.GitError as error:
-                raise HarnessgitError(f"git object {blob[:12]} is damaged: {error}") from None
+            return self._object(blob, pygit2.Blob).data
 
     def tree_of(self, commit: str) -> str:
         with self._lock:
@@ -168,16 +167,20 @@ class Objects:
             return self._git.path_is_ignored(path)
 
     def _commit(self, oid: str) -> pygit2.Commit:
-        try:
-            return self._git[oid].peel(pygit2.Commit)
-        except KeyError:
-            raise _missing(oid) from None
+        return self._object(oid, pygit2.Commit)
 
     def _tree(self, oid: str) -> pygit2.Tree:
+        return self._object(oid, pygit2.Tree)
+
+    def _object(self, oid: str, kind: type[Kind]) -> Kind:
         try:
-            return self._git[oid].peel(pygit2.Tree)
+            return self._git[oid].peel(kind)
         except KeyError:
             raise _missing(oid) from None
+        except (ValueError, pygit2.GitError) as error:
+            raise HarnessgitError(
+                f"git object {oid[:12]} is damaged, or of the wrong kind: {error}"
+            ) from None
 
 
 def _missing(oid: str) -> HarnessgitError:
