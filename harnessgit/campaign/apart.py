@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from harnessgit.campaign.catalog import Version
 from harnessgit.campaign.heartbeat import warn_once, with_heartbeat
-from harnessgit.campaign.imported import check_reruns
+from harnessgit.campaign.side_effects import check_side_effects
 from harnessgit.campaign.views import View
 from harnessgit.campaign.watcher import Progress, Watcher
 from harnessgit.errors import InputError, Outage, OutOfBudget
@@ -75,7 +75,7 @@ def run_apart(
             raise OutOfBudget("minutes") from None
 
     with Runner.open(project, environ, recorder, wallet, results, warn_once(watcher)) as runner:
-        check_reruns(runner.site, watcher)
+        check_side_effects(runner.site, watcher)
         try:
             return asyncio.run(with_heartbeat(in_time(runner), beat))
         except OutOfBudget as error:

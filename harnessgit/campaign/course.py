@@ -10,7 +10,6 @@ from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.ending import fix_finalist, give_verdict
 from harnessgit.campaign.heartbeat import warn_once, with_heartbeat
 from harnessgit.campaign.history import History
-from harnessgit.campaign.imported import check_reruns
 from harnessgit.campaign.opening import power_sentence, probe_base, task_counts
 from harnessgit.campaign.origin import Origin, pull_comments
 from harnessgit.campaign.proposing import Proposing
@@ -19,6 +18,7 @@ from harnessgit.campaign.running import Campaign
 from harnessgit.campaign.seal import next_look
 from harnessgit.campaign.searching import run_search
 from harnessgit.campaign.setup import Options, budget_of, first_events
+from harnessgit.campaign.side_effects import check_side_effects
 from harnessgit.campaign.vetting import Vetting
 from harnessgit.campaign.watcher import Watcher
 from harnessgit.errors import HarnessgitError, Outage, OutOfBudget
@@ -61,7 +61,7 @@ def drive(
     with Runner.open(project, environ, recorder, wallet, Results(trials), warn_once(watcher)) as runner:
         # Before anything is recorded, so that a missing key leaves no empty campaign behind.
         if not trials and not options.force:
-            check_reruns(runner.site, watcher, "pass --force, or ")
+            check_side_effects(runner.site, watcher, "pass --force, or ")
         history = History(name, events) if events else None
         searches = not history or (history.started.searches and not options.finish)
         proposer = choose_proposer(runner.site, name, submission) if searches else None

@@ -7,7 +7,7 @@ from statistics import fmean
 import msgspec
 
 from harnessgit.campaign.catalog import Catalog, Version
-from harnessgit.campaign.findings import Ablation, Matrix, ablation_of, matrix_of
+from harnessgit.campaign.experiment_views import Ablation, Matrix, ablation_of, matrix_of
 from harnessgit.campaign.history import History
 from harnessgit.campaign.reviews import reason_of
 from harnessgit.campaign.views import Row, View, rows

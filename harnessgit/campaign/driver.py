@@ -35,7 +35,7 @@ def start(
     if len(projects) > 1:
         # The rest is on record by then.
         options = Options(workers=options.workers, sealed=options.sealed, force=options.force)
-        return rivals.run(repo, rivals.found(projects, environ, origin), options, watcher, environ)
+        return rivals.run(repo, rivals.establish(projects, environ, origin), options, watcher, environ)
     name, project = new_name(), projects[0]
     with driving(repo, name):
         drive(name, project, [], options, watcher, environ, origin=origin)

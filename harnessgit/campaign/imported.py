@@ -1,4 +1,4 @@
-"""Imported runs beside a candidate's trials: showing them, and asking before their tasks are run again."""
+"""Choosing runs to show or export: a candidate's trials, or the imported ones."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,13 +8,12 @@ import msgspec
 
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.details import Run, runs, task_named
-from harnessgit.campaign.watcher import Watcher
 from harnessgit.config import find_config, parse_config
 from harnessgit.errors import InputError
 from harnessgit.events import Look, Unsealed
 from harnessgit.project import open_project
 from harnessgit.records import Split, Trace
-from harnessgit.runner import Site, add_usd
+from harnessgit.runner import add_usd
 from harnessgit.store import imports
 
 
@@ -69,19 +68,3 @@ def splits_by_input(catalog: Catalog, start: Path) -> dict[str, Split]:
     unsealed = {name for _, event in index.everywhere(Unsealed) for name in event.inputs}
     looked_at = {name for _, look in index.everywhere(Look) for _, name, _ in look.tasks}
     return splits | dict.fromkeys(looked_at - unsealed, "test")
-
-
-def check_reruns(site: Site, watcher: Watcher, flag: str = "") -> None:
-    """A logged request may have sent a mail or made a refund, and would again."""
-    config = site.project.config
-    if config.source != "imported" or config.tasks.safe_to_rerun:
-        return
-    if site.sandbox_name == "process" or config.run.network:
-        reach = "nothing confines them" if site.sandbox_name == "process" else "they have the network"
-        doubt = f"running imported tasks again can repeat their side effects, and {reach}"
-        if not watcher.agrees(doubt):
-            raise InputError(
-                doubt,
-                hint="Set [run] network = false, with bubblewrap or Docker. If they can do no harm, "
-                f"{flag}set [tasks] safe_to_rerun = true.",
-            )

@@ -27,7 +27,7 @@ from harnessgit.runner.site import open_site
 from harnessgit.store import Index, Ledger, Recorder, Repo
 
 
-def found(projects: Sequence[Project], environ: Mapping[str, str], origin: Origin | None) -> list[str]:
+def establish(projects: Sequence[Project], environ: Mapping[str, str], origin: Origin | None) -> list[str]:
     """Record a campaign for each, so that after a kill all of them can be resumed. Returns their names."""
     config = projects[0].config
     if config.proposer.kind == "manual" or (origin and origin.pull):

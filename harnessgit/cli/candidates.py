@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from harnessgit.campaign.details import Details, Flips, Run
-from harnessgit.campaign.findings import Ablation, Matrix, tables
+from harnessgit.campaign.experiment_views import Ablation, Matrix, tables
 from harnessgit.campaign.headline import dollars, headline, word
 from harnessgit.campaign.views import Row, Status
 from harnessgit.cli.output import STYLES, Part, columns, out, say, state, text

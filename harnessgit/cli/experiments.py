@@ -158,7 +158,7 @@ def _foretold(lab: "Lab", forecast: "Forecast", dry_run: bool) -> Answer | None:
 
 
 def _print_bisection(result: "Bisection") -> None:
-    from harnessgit.campaign.findings import effect_words
+    from harnessgit.campaign.experiment_views import effect_words
     from harnessgit.cli.output import Part, columns, state
 
     opening = {

@@ -62,7 +62,7 @@ def train(
     from harnessgit.campaign.catalog import Catalog
     from harnessgit.cli.progress import Terminal
     from harnessgit.learn.state import Recipe, read_training
-    from harnessgit.learn.training import Course, begin
+    from harnessgit.learn.training import Stages, begin
     from harnessgit.models.local import place_of, require_extra
 
     require_extra("`train`")
@@ -88,7 +88,7 @@ def train(
         )
         training.max_usd = training.max_usd if usd is None else usd
         try:
-            Course(catalog, output, training, terminal, os.environ).run()
+            Stages(catalog, output, training, terminal, os.environ).run()
         except KeyboardInterrupt as stop:
             stop.add_note("--resume goes on from the last checkpoint.")
             raise

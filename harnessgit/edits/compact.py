@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from harnessgit.edits.operations import EditError, Read
+from harnessgit.edits.patch import changes_of
 from harnessgit.edits.paths import checked_path
 from harnessgit.edits.text import decode, encode, is_binary, splice, split_lines, with_lf
 from harnessgit.records import REGULAR, SYMLINK, Change, File
@@ -36,13 +37,7 @@ def apply_compact(text: str, read: Read) -> list[Change]:
         if file.mode == SYMLINK:
             raise EditError(f"{path}: is a symlink")
         edited[path] = File(_applied(path, file.data, split_lines(encode(body))), file.mode)
-    changes = [Change(path, read(path), file) for path, file in sorted(edited.items())]
-    for path, before, _ in changes:
-        folder = path
-        while not before and (folder := folder.rpartition("/")[0]):
-            if folder in edited or read(folder):
-                raise EditError(f"{path}: cannot be created, since {folder} is not a folder")
-    return [change for change in changes if change.before != change.after]
+    return changes_of(edited, read)
 
 
 def write_compact(changes: Sequence[Change]) -> str | None:

@@ -1,7 +1,7 @@
 """Applying a patch: whole or not at all, and in memory only."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from harnessgit.edits.diffs import apply_diff
@@ -39,11 +39,16 @@ def apply_patch(operations: Iterable[Operation], read: Read) -> list[Change]:
             path = checked_path(operation.path)
             edited[path] = _apply(operation, current(path))
 
-    changes = [Change(path, original(path), file) for path, file in sorted(edited.items())]
+    return changes_of(edited, original)
+
+
+def changes_of(edited: Mapping[str, File | None], read: Read) -> list[Change]:
+    """By path, and only those that differ."""
+    changes = [Change(path, read(path), file) for path, file in sorted(edited.items())]
     for path, before, after in changes:
         folder = path
         while after and not before and (folder := folder.rpartition("/")[0]):
-            if current(folder):
+            if edited[folder] if folder in edited else read(folder):
                 raise EditError(f"{path}: cannot be created, since {folder} is not a folder")
     return [change for change in changes if change.before != change.after]
 

@@ -6,7 +6,7 @@ from functools import cache
 from msgspec.structs import asdict
 
 from harnessgit.campaign.catalog import Catalog
-from harnessgit.campaign.findings import Ablation, ablation_of
+from harnessgit.campaign.experiment_views import Ablation, ablation_of
 from harnessgit.campaign.history import History
 from harnessgit.campaign.landings import common_start
 from harnessgit.campaign.origin import Origin

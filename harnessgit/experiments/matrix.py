@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.drift import pinned_model
-from harnessgit.campaign.findings import Matrix, matrix_of
+from harnessgit.campaign.experiment_views import Matrix, matrix_of
 from harnessgit.campaign.history import History
 from harnessgit.errors import HarnessgitError, InputError, Outage
 from harnessgit.events import Candidate, Transferred

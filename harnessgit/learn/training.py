@@ -62,7 +62,7 @@ def begin(catalog: Catalog, folder: Path, recipe: Recipe, held_out: int | None, 
     return training
 
 
-class Course(Watcher):
+class Stages(Watcher):
     """Does what is left of a training. It stands between the rollouts and the watcher."""
 
     def __init__(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harnessgit.campaign.catalog import Catalog
 from harnessgit.campaign.details import Flips, flips, trials_of
-from harnessgit.campaign.findings import ablation_of, matrix_of, tables
+from harnessgit.campaign.experiment_views import ablation_of, matrix_of, tables
 from harnessgit.campaign.headline import dollars, headline, what_retries_do, what_would_settle
 from harnessgit.campaign.history import History
 from harnessgit.campaign.views import Status, status

@@ -11,7 +11,7 @@ from harnessgit.errors import InputError
 from harnessgit.execution import Outcome
 from harnessgit.models import Rules
 from harnessgit.records import Snapshot, Trace
-from harnessgit.runner.filing import Order, Result
+from harnessgit.runner.filing import Finished, Order
 from harnessgit.runner.site import Site
 from harnessgit.runner.wallet import Purse
 from harnessgit.runner.worker import Worker
@@ -36,7 +36,7 @@ class AnyWorker(Protocol):
         purse: Purse,
         base_works: bool,
         base: Trace | None,
-    ) -> Result: ...
+    ) -> Finished: ...
 
     def command(self, snapshot: Snapshot, command: tuple[str, ...], purse: Purse) -> Outcome: ...
 

@@ -37,19 +37,19 @@ class Judgement:
 
 
 @dataclass(frozen=True)
-class Result:
+class Finished:
     trial: Trial
     trace: bytes
     error: str
     traffic: Traffic
 
-    def voided(self, cause: str) -> "Result":
+    def voided(self, cause: str) -> "Finished":
         trace = msgspec.structs.replace(msgspec.json.decode(self.trace, type=Trace), state="void", score=None)
         trial = msgspec.structs.replace(self.trial, state="void", score=None, cause=cause)
         return replace(self, trial=trial, trace=msgspec.json.encode(trace))
 
 
-def to_result(
+def finished(
     kit: Kit,
     order: Order,
     trace: Trace,
@@ -57,7 +57,7 @@ def to_result(
     traffic: Traffic,
     paid: float | None,
     mask: Callable[[str], str],
-) -> Result:
+) -> Finished:
     grade = judgement.grade or Grade(kit.config.grader.lowest)
     score = None if judgement.state == "void" else grade.score
     trace = msgspec.structs.replace(
@@ -91,16 +91,16 @@ def to_result(
         sandbox=trace.sandbox,
         control=order.control,
     )
-    return Result(trial, mask(msgspec.json.encode(trace).decode()).encode(), mask(judgement.error), traffic)
+    return Finished(trial, mask(msgspec.json.encode(trace).decode()).encode(), mask(judgement.error), traffic)
 
 
-def without_a_run(host: Host, order: Order, judgement: Judgement, paid: float | None = None) -> Result:
+def without_a_run(host: Host, order: Order, judgement: Judgement, paid: float | None = None) -> Finished:
     """Of a trial that never began, or whose worker was lost."""
     task, sandbox = order.task, host.sandbox_name
     trace = Trace(
         task=task.id, input=task.input, expected=task.expected, state="void", seconds=0, sandbox=sandbox
     )
     secrets = (*host.place({}).secrets, *host.gateway.secrets)
-    return to_result(
+    return finished(
         host.kit, order, trace, judgement, Traffic(), paid, lambda text: mask_secrets(text, secrets)
     )

@@ -16,7 +16,7 @@ from harnessgit.models import Rules
 from harnessgit.project import Project
 from harnessgit.records import ModelCall, Snapshot, Trace
 from harnessgit.runner.executor import AnyWorker, open_executor
-from harnessgit.runner.filing import Judgement, Order, Result, without_a_run
+from harnessgit.runner.filing import Finished, Judgement, Order, without_a_run
 from harnessgit.runner.pool import Pool
 from harnessgit.runner.results import Results
 from harnessgit.runner.site import Site, open_site
@@ -153,7 +153,7 @@ class Runner:
         finally:
             self._under_way.pop(key).set()
 
-    async def _trial(self, order: Order) -> tuple[Result, bool]:
+    async def _trial(self, order: Order) -> tuple[Finished, bool]:
         """The last try, and whether it shows that something which the base needs too is down."""
         is_base = order.tree == self.project.base_tree
         base_works = False
@@ -171,10 +171,10 @@ class Runner:
         trial = result.trial
         return result, trial.state == "void" and (is_base or (trial.cause in OUTAGES and not base_works))
 
-    async def _control(self, order: Order) -> Result:
+    async def _control(self, order: Order) -> Finished:
         return await self._try(Order(self.project.base_tree, order.task, order.repeat, control=True))
 
-    async def _try(self, order: Order, base_works: bool = False) -> Result:
+    async def _try(self, order: Order, base_works: bool = False) -> Finished:
         """Run and record a trial. One that our rules cut short, or whose worker was lost, is run again."""
         need, losses = self._need, 0
         while True:
@@ -193,7 +193,7 @@ class Runner:
                 return result
             need = max(peak, need * 1.2)  # so that it waits for the money, or ends the work
 
-    async def _run(self, order: Order, need: float, base_works: bool) -> tuple[Result, float]:
+    async def _run(self, order: Order, need: float, base_works: bool) -> tuple[Finished, float]:
         prepared = await self.prepared(order.tree)
         allowed = self.models(order.tree)
         async with self._pool.worker(order.tree) as worker, self.spending.purse(need, trials=1) as purse:
@@ -202,7 +202,7 @@ class Runner:
                     self.site, order, Judgement("failed", "setup", _printed("setup", prepared))
                 ), 0.0
 
-            def work() -> Result:
+            def work() -> Finished:
                 rules = Rules(purse, allowed, self.config.harness.model, self._replay(order))
                 return worker.trial(order, prepared, rules, purse, base_works, self._base_run(order))
 
@@ -219,7 +219,7 @@ class Runner:
                 self.warn(f"Each trial imports the harness afresh, which is slower: {reason}")
             return result, purse.peak
 
-    def _record(self, result: Result) -> Result:
+    def _record(self, result: Finished) -> Finished:
         trial = self.spending.recorder.add_trace(result.trial, result.trace)
         self.spending.recorder.add(trial)
         self.results.add(trial)

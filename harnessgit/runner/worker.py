@@ -16,7 +16,7 @@ from harnessgit.graders import BUILTIN, Grade, GraderError, grade_builtin, prefe
 from harnessgit.graders.judge import audited
 from harnessgit.models import Rules, Traffic
 from harnessgit.records import Snapshot, Task, Trace, as_text
-from harnessgit.runner.filing import Judgement, Order, Result, to_result
+from harnessgit.runner.filing import Finished, Judgement, Order, finished
 from harnessgit.runner.presets import Presets, Ran
 from harnessgit.runner.site import Host
 from harnessgit.runner.station import Station
@@ -80,7 +80,7 @@ class Worker:
         purse: Purse,
         base_works: bool,
         base: Trace | None,
-    ) -> Result:
+    ) -> Finished:
         """`base_works`: a control trial has just shown that the services which the harness needs are up.
 
         `base` is its run of this task, where the score is a preference over that.
@@ -113,7 +113,7 @@ class Worker:
             judgement = self._prefer(order, trace, base, purse)
         judgement = judgement or self._grade(task, trace, answer, purse)
         self.run_seconds = outcome.seconds + time.monotonic() - ran
-        return to_result(self.kit, order, trace, judgement, traffic, purse.paid, self.mask)
+        return finished(self.kit, order, trace, judgement, traffic, purse.paid, self.mask)
 
     def _run(self, snapshot: Snapshot, task: Task, rules: Rules) -> Ran:
         harness = self.config.harness

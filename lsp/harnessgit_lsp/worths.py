@@ -1,6 +1,6 @@
 """What `ablate` found of the hunk under a lens."""
 
-from harnessgit.campaign.findings import ablation_of
+from harnessgit.campaign.experiment_views import ablation_of
 from harnessgit.evidence.wording import amount
 from harnessgit.findings import Worth
 from harnessgit.review.lines import Span

@@ -1,6 +1,6 @@
 import pytest
 
-from harnessgit.campaign.findings import summary_of
+from harnessgit.campaign.experiment_views import summary_of
 from harnessgit.findings import Cell, Effect
 from tests.campaign.test_model_calls import CLIENT, tell
 from tests.support.model_server import Error, ModelServer, Reply

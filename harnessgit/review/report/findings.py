@@ -1,7 +1,7 @@
 """The tables of `ablate` and `matrix`, for each candidate that has them."""
 
 from harnessgit.campaign.catalog import Catalog
-from harnessgit.campaign.findings import Table, ablation_of, matrix_of, tables
+from harnessgit.campaign.experiment_views import Table, ablation_of, matrix_of, tables
 from harnessgit.campaign.history import History
 from harnessgit.review.report.summary import Html, joined, prose, tag
 

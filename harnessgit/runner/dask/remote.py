@@ -24,7 +24,7 @@ from harnessgit.runner.dask.messages import (
     TrialJob,
     chunks,
 )
-from harnessgit.runner.filing import Judgement, Order, Result, without_a_run
+from harnessgit.runner.filing import Finished, Judgement, Order, without_a_run
 from harnessgit.runner.site import Site
 from harnessgit.runner.wallet import Purse
 
@@ -54,14 +54,14 @@ class RemoteWorker:
         purse: Purse,
         base_works: bool,
         base: Trace | None,
-    ) -> Result:
+    ) -> Finished:
         judging, task = self._site.judging, order.task.key
         solved = judging.solved.get(task) if judging else None
         job = TrialJob(
             snapshot.id, purse.unspent, order, rules.allowed, tuple(rules.replay), base_works, base, solved
         )
         try:
-            done: tuple[Result, tuple[ModelCall, ...] | None, bool] = self._do(job, snapshot, purse)
+            done: tuple[Finished, tuple[ModelCall, ...] | None, bool] = self._do(job, snapshot, purse)
         except Lost as error:
             return without_a_run(self._site, order, Judgement("void", "lost", str(error)), purse.paid)
         result, solved, unpriced = done
