@@ -54,18 +54,18 @@ def test_a_model_learns_an_edit_within_a_budget_resumes_and_then_proposes_it(tmp
     for _ in range(2):
         toy.run("evolve", "--sealed", "keep")
     toy.env, before = with_train_extra(), toy.git("branch", "--all")
-    recipe = "--held-out 1 --epochs 14 --learning-rate 0.002 --steps 2 --group 2 --max-tokens 40 --seed 1"
-    first = toy.json("train", "--base-model", SMALL_MODEL, "-o", "small", *recipe.split(), "--minutes", 0.001)
-    assert (first["stopped"], first["trained"]) == ("minutes", [])
+    recipe = "--held-out 1 --epochs 14 --learning-rate 0.002 --steps 3 --group 2 --max-tokens 40 --seed 1"
+    first = toy.json("train", "--base-model", SMALL_MODEL, "-o", "small", *recipe.split(), "--trials", 1)
+    assert (first["stopped"], first["trials"]) == ("trials", 1)
     assert "--resume goes on" in " ".join(
         toy.error("train", "--base-model", SMALL_MODEL, "-o", "small").split()
     )
-    done = toy.json("train", "-o", "small", "--resume", "--minutes", 20)
+    done = toy.json("train", "-o", "small", "--resume", "--trials", 100)
     assert (done["stopped"], done["trained"]) == (None, ["sft", "grpo"])
     gains = {stage: found["gain"]["mean"] for stage, found in done["assessments"].items()}
     assert gains["base"] == 0 < gains["sft"]
     steps = [json.loads(line) for line in toy.read("small/rollouts.jsonl").splitlines()]
-    assert [(step["step"], len(step["rollouts"])) for step in steps] == [(1, 2), (2, 2)]
+    assert [(step["step"], len(step["rollouts"])) for step in steps] == [(2, 2), (3, 2)]  # 1 was cut short
     assert 0.25 in [reward for step in steps for reward in step["rewards"]]
     assert (toy.git("branch", "--all"), toy.git("status", "--short")) == (before, "")
 
