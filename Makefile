@@ -45,5 +45,6 @@ $(NODE_READY): vscode-extension/package-lock.json
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --editable ".[dask,onnx]" --group dev
+	$(BIN)/python -m pip install --quiet --editable ".[dask]" --group dev
+	$(BIN)/python -m pip install --quiet --editable ".[onnx]" || echo "The onnx extra does not install on this Python, so the demo cannot run, and its tests are skipped."
 	touch $@
