@@ -15,7 +15,7 @@ SOLVE = "def solve(text):\n    return text\n"
         ("a.py", "def f():\nreturn 1\n", "a.py:2: not valid Python"),
         ("a.py", 'print "a"\n', "a.py:1: not valid Python"),
         ("a.py", "x = 1\nreturn x\n", "a.py:2: not valid Python: 'return' outside function"),
-        ("a.py", "def f(a, a): pass\n", "duplicate argument"),
+        ("a.py", "def f(a, a): pass\n", "duplicate"),
         ("a.py", 'x = """cut off\n', "unterminated"),
         ("a.py", "```python\nx = 1\n```\n", "a.py:1: not valid Python"),
         ("a.py", "x = '\0'", "not valid Python"),

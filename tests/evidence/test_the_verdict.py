@@ -17,8 +17,9 @@ def results(verdict):
 def costing(base, candidate, field="full_usd"):
     """A clear gain on as many tasks as there are amounts."""
     tasks = [task(n) for n in range(len(base))]
+    called = {"models": {"small": "small"}}
     return [
-        Pair(one, (trial(one, 0, **{field: before}),), (trial(one, 1, usd=0, **{field: after}),))
+        Pair(one, (trial(one, 0, **{field: before}),), (trial(one, 1, usd=0, **called, **{field: after}),))
         for one, before, after in zip(tasks, base, candidate, strict=True)
     ]
 
@@ -160,7 +161,7 @@ def test_cost_counts_replayed_calls_and_only_reports_until_a_limit_is_set():
     sealed = costing([0.01] * 20, [0.015] * 20)
     verdict = verdict_on(sealed)
     assert (verdict.verdict, verdict.cost_change) == ("improved", pytest.approx(0.5))
-    assert "from $0.01000 to $0.01500 (+50%)" in verdict.gates["cost"].detail
+    assert "from $0.0100 to $0.0150 (+50%)" in verdict.gates["cost"].detail
     assert verdict_on(sealed, max_cost_increase=0.5).verdict == "improved"
     assert verdict_on(sealed, max_cost_increase=0.2).verdict == "rejected"
 

@@ -41,7 +41,7 @@ def test_a_line_that_is_cut_is_named_and_costs_no_other(records, data):
 
 def test_what_is_too_long_or_too_deep_is_passed_over(monkeypatch):
     monkeypatch.setattr(json_stream, "MAX_RECORD", 500_000)
-    long, deep = json.dumps({"a": "x" * 600_000}), '{"a":' * 50_000
+    long, deep = json.dumps({"a": "x" * 600_000}), '{"a":' + "[" * 450_000
     first, second, last = read(f'{long}\n{deep}\n{{"a": 1}}', 10_000)
     assert "longer than" in first.reason and "nested" in second.reason
     assert last == Value(3, {"a": 1})
