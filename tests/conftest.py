@@ -1,6 +1,7 @@
 """Keeps every test away from the machine's own keys, endpoints and git settings."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -28,6 +29,8 @@ FOREIGN = (
 @pytest.fixture(autouse=True, scope="session")
 def clean_environment(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
+    # A shell starts background jobs with Ctrl-C ignored, which the processes that we interrupt would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(FOREIGN)]:
             patch.delenv(name)
