@@ -79,6 +79,6 @@ def test_a_trial_s_model_calls_become_steps_with_their_tools_and_cost(tmp_path):
 def test_sealed_trials_are_in_no_export(toy, tmp_path):
     assert toy.json("evolve")["gain"]
     for format in ("atif", "junit", "csv"):
-        done = toy.json("export", "--format", format, "--output", tmp_path / "out.jsonl")
-        assert done["sealed"] == 16 and "valword" in (tmp_path / "out.jsonl").read_text()
-        assert "testword" not in (tmp_path / "out.jsonl").read_text()
+        done = toy.json("export", "--format", format, "--output", tmp_path / f"{format}.jsonl")
+        assert done["sealed"] == 16 and "valword" in (tmp_path / f"{format}.jsonl").read_text()
+        assert "testword" not in (tmp_path / f"{format}.jsonl").read_text()
