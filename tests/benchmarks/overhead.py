@@ -1,7 +1,7 @@
 """What harnessgit adds to the cost of the trials, beside the real `gepa` and `openevolve` packages.
 
-python -m tests.benchmarks.overhead [PART...], where the parts are peers, waiting, history, sizes and
-cluster. It exits with 1 if a target is missed.
+python -m tests.benchmarks.overhead [PART...], where the parts are peers, waiting, lanes, history, sizes
+and cluster. It exits with 1 if a target is missed.
 """
 
 import argparse
@@ -129,6 +129,15 @@ def waiting(bench):
         bench.target(f"wall time over {peer}'s", runs[OURS].wall_ms / runs[peer].wall_ms, 1)
 
 
+def lanes(bench):
+    """As `waiting`, with a lane for each worker."""
+    toy = bench.toy(job := Job(OURS, trial_seconds=0.1, proposal_seconds=0.2))
+    one = bench.run(job, toy.configure(search={"settings": {"race": {"lanes": job.workers}}}).commit())
+    print(
+        f"\n- with 8 lanes: {one.trials} trials in {one.wall:.1f} s, {one.wall / one.ideal:.2f} of the ideal"
+    )
+
+
 def median_seconds(work, times=5):
     def once():
         started = time.perf_counter()
@@ -145,7 +154,7 @@ def harnessgit(toy, *words):
 def history(bench):
     print("\n## 5,000 candidates\n")
     small = getattr(bench, "at_500", None) or bench.run(Job(OURS))
-    toy = bench.toy(job := Job(OURS, candidates=5000, trials=26))  # race leaves some unspent
+    toy = bench.toy(job := Job(OURS, candidates=5000, trials=42))  # race leaves some unspent
     untouched = toy.copy(tempfile.mkdtemp(dir=bench.top))
 
     def megabytes(toy):
@@ -238,7 +247,7 @@ def cluster(bench):
     bench.target("void trials never run again", len(states["void"].keys() - states["graded"].keys()), 0)
 
 
-PARTS = {part.__name__: part for part in (peers, waiting, history, sizes, cluster)}
+PARTS = {part.__name__: part for part in (peers, waiting, lanes, history, sizes, cluster)}
 
 
 def main():
