@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,14 @@ def test_an_installed_copy_evolves_a_harness_in_another_environment(toy, tmp_pat
     else:
         pytest.skip("this copy of the project is not a git repo")
     run(sys.executable, "-m", "venv", tmp_path / "tool")
-    run(tmp_path / "tool/bin/pip", "install", "--quiet", "--no-compile", package)
+    has_demo = source == "wheel" and find_spec("onnxruntime")
+    run(
+        tmp_path / "tool/bin/pip",
+        "install",
+        "--quiet",
+        "--no-compile",
+        f"{package}{'[onnx]' * bool(has_demo)}",
+    )
     run(sys.executable, "-m", "venv", "--without-pip", toy.root / ".venv")
     (next(toy.root.glob(".venv/lib/*/site-packages")) / "only_here.py").touch()
     apart = "import only_here, importlib.util\nassert not importlib.util.find_spec('harnessgit')\n"
@@ -45,3 +53,6 @@ def test_an_installed_copy_evolves_a_harness_in_another_environment(toy, tmp_pat
     run(harnessgit, "demo", "agent", "-o", tmp_path / "example")
     assert (tmp_path / "example/.gitignore").exists()
     assert "<html" in run(harnessgit, "report", "--output", "-", cwd=toy.root)
+    if has_demo:
+        demo = json.loads(run(harnessgit, "demo", "-o", tmp_path / "demo", "--json", cwd=tmp_path))
+        assert demo["verdict"] == "improved"
