@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 HOOKS = ("episode_start", "before_decision", "before_action", "after_feedback")
@@ -62,7 +63,7 @@ def load(source: str) -> dict[str, Callable[..., Any]]:
     functions: list[ast.stmt] = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
     module = ast.Module([ast.ImportFrom("__future__", [ast.alias("annotations")], 0), *functions], [])
     exec(compile(ast.fix_missing_locations(module), "hooks.py", "exec"), defined := dict[str, Any]())
-    return {name: type(load)(defined[name].__code__, {"__builtins__": BUILTINS}) for name in HOOKS}
+    return {name: FunctionType(defined[name].__code__, {"__builtins__": BUILTINS}) for name in HOOKS}
 
 
 class Episode:
