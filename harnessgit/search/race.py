@@ -57,5 +57,8 @@ def _lane(field: Field, briefing: blocks.Briefing) -> Steps[bool]:
         if child is not None:
             if allowance >= 8 * blocks.FOCUS:  # so that the next brief can say whether the edit worked
                 yield from blocks.measure(search, child, focus)
+            # A person's edit costs far more than its share of the trials, and few use up their candidates.
+            if search.proposer == "manual" and search.trials_left >= 2 * len(search.val):
+                yield from blocks.measure(search, child, search.val)
             yield from field.enter(child, parent)
     return False
