@@ -1,5 +1,6 @@
 """Candidate branches: an edit commit, then score commits that change no file."""
 
+import math
 import re
 import textwrap
 import unicodedata
@@ -80,11 +81,10 @@ def score_trailer(split: Split, score: Score) -> str:
 
 def read_score(text: str) -> tuple[Split, Score] | None:
     """From a Harness-Score trailer."""
-    found = re.fullmatch(
-        r"split=(\w+) mean=(-?\d+(?:\.\d+)?(?:e[-+]\d+)?) tasks=(\d+)(?: unscored=(\d+))?", text
-    )
+    mean, count = r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?", r"\d{1,18}"
+    found = re.fullmatch(rf"split=(\w+) mean=({mean}) tasks=({count})(?: unscored=({count}))?", text)
     for split in SPLITS:
-        if found and found[1] == split:
+        if found and found[1] == split and math.isfinite(float(found[2])):
             return split, Score(mean=float(found[2]), tasks=int(found[3]), unscored=int(found[4] or 0))
     return None
 

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
+import harnessgit
 from harnessgit import HarnessgitError
 from tests.fuzz.damage import failures
-from tests.fuzz.targets import TARGETS, ledger, patches
+from tests.fuzz.targets import TARGETS, ledger, patches, trailers
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -39,3 +40,17 @@ def test_a_ledger_whose_object_ids_are_none_or_of_the_wrong_kind_gives_no_traceb
     parse(sound.replace(b'"note":"', b'"note":"on'))
     with pytest.raises(HarnessgitError, match="of the wrong kind"):
         parse(re.sub(rb'"tree":("\w+")(.*"note":)"\w+"', rb'"tree":\1\2\1', sound))
+
+
+@pytest.mark.parametrize(
+    "numbers", [b"mean=1e+999 tasks=3", b"mean=1 tasks=" + b"9" * 5000], ids=["mean", "tasks"]
+)
+def test_a_score_trailer_with_an_impossible_number_is_no_score(tmp_path, numbers):
+    parse = trailers(tmp_path)[1]
+
+    def scores(numbers):
+        parse(b"Score\n\nHarness-Score: split=val " + numbers)
+        return next(row.scores for row in harnessgit.log(tmp_path) if row.id == "fuzz/1")
+
+    assert scores(b"mean=0.5 tasks=3")["val"].mean == 0.5
+    assert scores(numbers) == {}
