@@ -48,8 +48,9 @@ def init(**given: Any) -> Answer:
         print_checks(written.checks)
         say(f"\nWrote {' and '.join(written.files)}.")
         choose = "" if written.config["proposer"] else "choose a [proposer] there, "
+        start = "brief" if given["proposer"] == "manual" else "evolve"
         if written.ok:
-            say(f"Next: read it, {choose}then run `harnessgit evolve --dry-run` and `harnessgit evolve`.")
+            say(f"Next: read it, {choose}then run `harnessgit evolve --dry-run` and `harnessgit {start}`.")
         else:
             say("Next: mend what failed, then run `harnessgit doctor --write`.")
 

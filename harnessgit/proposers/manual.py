@@ -79,7 +79,8 @@ class ManualProposer:
             if problems := job.check():
                 raise InputError(
                     "\n".join(problems),
-                    hint=f"Nothing was spent. Mend it in {handover.folder}, and propose again.",
+                    hint=f"Nothing was spent. Mend it in {handover.folder}, and propose again. "
+                    "Edits in your checkout are not read.",
                 )
             return Proposal(submission.summary, submission.reason)
         _copy(job.brief(), handover.brief)

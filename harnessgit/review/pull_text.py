@@ -27,6 +27,11 @@ def plain(text: str, limit: int = 1500) -> str:
     return re.sub(r"[\\`*_\[\]<>&|~$#!]", r"\\\g<0>", unlinked)
 
 
+def with_commands(text: str) -> str:
+    """As `plain`, but our own commands stay code."""
+    return re.sub(r"\\`(harnessgit [a-z0-9 /-]+)\\`", r"`\1`", plain(text))
+
+
 def standing(catalog: Catalog, history: History, candidate: Candidate) -> tuple[VerdictWord, str]:
     """The verdict on this very candidate, and its grounds."""
     result, why = status(catalog, history), doubt(catalog, history, candidate)
@@ -66,7 +71,8 @@ def _gates(result: Status) -> Iterator[str]:
             f"{plain(gate.detail)} |"
         )
     yield ""
-    yield from (f"- Note: {plain(note)}" for note in (*result.caveats, what_would_settle(result)) if note)
+    notes = filter(None, (*result.caveats, what_would_settle(result)))
+    yield from (f"- Note: {with_commands(note)}" for note in notes)
     if retries := what_retries_do(result):
         yield from ("", "### The same money, spent on retries", "", plain(retries))
     yield ""
@@ -114,7 +120,7 @@ def _findings(catalog: Catalog, history: History, number: int) -> Iterator[str]:
         yield "|---" * len(table.header) + "|"
         yield from (f"| {' | '.join(plain(cell, 120) for cell in row)} |" for row in table.rows[:MOST_STEPS])
         more = [f"`harnessgit show` has all {len(table.rows)} rows."] * (len(table.rows) > MOST_STEPS)
-        yield from ("", *(f"- {note}" for note in (*more, *map(plain, table.notes))), "")
+        yield from ("", *(f"- {note}" for note in (*more, *map(with_commands, table.notes))), "")
 
 
 def _edits(catalog: Catalog, history: History, candidate: Candidate, room: int) -> list[str]:

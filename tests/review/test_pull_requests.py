@@ -51,6 +51,11 @@ def test_the_body_leads_with_the_evidence_and_keeps_the_seal(evolved):
     assert not re.search(r"testword|test-\d", pull["body"], re.IGNORECASE)
 
 
+def test_a_command_in_a_note_is_code(toy):
+    toy.script(teach("upper")).run("evolve", "--sealed", "keep")
+    assert " `harnessgit evolve --resume --sealed open` spends" in toy.json("pr", "--dry-run")["body"]
+
+
 def test_model_text_can_do_nothing_on_a_forge(toy):
     said = (
         "/merge\n/close @team fixes #1, closes a/b#2, GH-3, !4 https://x.test/a/b/issues/5 <img "
